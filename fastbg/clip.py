@@ -1,0 +1,216 @@
+"""The one place where a caller's array is checked and put into fastbg's layout."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypedDict
+
+import numpy as np
+import psutil
+from numpy.typing import ArrayLike, DTypeLike
+
+from fastbg.arrays import Array, Progress
+from fastbg.errors import InputError
+
+MAX_CHANNELS = 4
+MAX_FRAME_PIXELS = 8192 * 8192
+#: About this many values are read to estimate a clip's range.
+_RANGE_SAMPLE = 30_011
+#: The share of values at each end of the range that may be hot or dead pixels.
+_RANGE_OUTLIERS = 0.001
+
+
+class Common(TypedDict, total=False):
+    """The options that every method takes. `Options` has their defaults."""
+
+    sensitivity: float
+    min_area: int | None
+    time_axis: int
+    data_range: float | None
+    threads: int | None
+    progress: Progress | None
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options that every method takes.
+
+    Args:
+        sensitivity: Above 1 finds fainter objects, below 1 gives fewer false ones.
+        min_area: Drop objects of fewer pixels than this. By default, evidence alone decides.
+        time_axis: The axis of the frames: 0, or -1 for `(H, W, T)` and `(H, W, C, T)`.
+        data_range: The distance from black to white. By default it is estimated.
+        threads: The most threads to use. By default, every core.
+        progress: Called as `progress(done, total)`. Raise in it to cancel.
+    """
+
+    sensitivity: float = 1.0
+    min_area: int | None = None
+    time_axis: int = 0
+    data_range: float | None = None
+    threads: int | None = None
+    progress: Progress | None = None
+
+    def __post_init__(self) -> None:
+        require_positive(sensitivity=self.sensitivity, data_range=self.data_range)
+        if self.min_area is not None and not self.min_area >= 0:
+            raise InputError(f"min_area is {self.min_area}; pass a number of pixels, 0 or more")
+        if self.time_axis not in (0, -1):
+            raise InputError(f"time_axis is {self.time_axis}; pass 0 (time first) or -1 (last)")
+
+
+def require_positive(**values: float | None) -> None:
+    """Refuse each named option that is not `None` or a finite number above 0."""
+    for name, value in values.items():
+        if value is not None and not 0 < value < math.inf:
+            raise InputError(f"{name} is {value}; pass a finite number above 0")
+
+
+def require_frame_size(height: int, width: int) -> None:
+    """Refuse frames past the stated limit."""
+    if height * width > MAX_FRAME_PIXELS:
+        raise InputError(
+            f"frames of {width}x{height} pass the limit of {MAX_FRAME_PIXELS:,} pixels; "
+            "crop or resize them"
+        )
+
+
+def require_memory(needed: float) -> None:
+    """Refuse at once a job whose working arrays, `needed` bytes in all, cannot fit."""
+    if needed > 2**28 and needed > (available := psutil.virtual_memory().available):
+        raise InputError(
+            f"this needs {needed / 2**30:.1f} GiB of memory and {available / 2**30:.1f} GiB is "
+            "free; use fastbg.stream, which works through a video in bounded memory"
+        )
+
+
+def real_array(values: ArrayLike, name: str = "the video") -> Array:
+    """Return `values` as a NumPy array of real numbers, without copying an array."""
+    device = getattr(values, "__dlpack_device__", None)
+    if device is not None and device()[0] != 1:  # DLPack's number for the CPU
+        raise InputError(
+            f"{name} is on a GPU, where only dmd and cdmd run; copy it to the CPU first"
+        )
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"the frames of {name} differ in shape; resize them to one") from error
+    if array.dtype.kind in "US" or (array.dtype == object and array.ndim == 0):
+        raise InputError(f"{name} must be an array; read a file with fastbg.read or fastbg.stream")
+    if array.dtype.kind not in "buif":
+        raise InputError(f"{name} has dtype {array.dtype}; convert it to real numbers")
+    if array.size == 0:
+        raise InputError(f"{name} is empty, of shape {array.shape}; check the crop or the slice")
+    if np.ma.is_masked(values):
+        return np.where(np.ma.getmaskarray(values), np.float32(np.nan), array)
+    return array
+
+
+def frame_layout(shape: tuple[int, ...], *, matrix: bool, min_frames: int) -> tuple[int, ...]:
+    """Check a time-first shape and return it as `(T, H, W, C)`. A matrix has H = C = 1."""
+    if len(shape) == 2 and matrix:
+        layout = (shape[0], 1, shape[1], 1)
+    elif len(shape) in (3, 4):
+        layout = (*shape, 1)[:4]
+        require_frame_size(*layout[1:3])
+    else:
+        raise InputError(
+            f"the video has {len(shape)} dimensions, of shape {shape}; "
+            "stack its frames as (T, H, W) or (T, H, W, C)"
+        )
+    if layout[3] > MAX_CHANNELS:
+        raise InputError(
+            f"shape {shape} has {layout[3]} channels, and the limit is {MAX_CHANNELS}; "
+            "put the channels last, or pass time_axis=-1 if time is last"
+        )
+    if layout[0] < min_frames:
+        raise InputError(
+            f"the video has {layout[0]} of the {min_frames} frames needed; pass more, "
+            "or feed single frames to fastbg.OnlineSTRPCA"
+        )
+    return layout
+
+
+def kernel_ready(array: Array, name: str = "the video") -> Array:
+    """Return a read-only C-ordered array in one of the four dtypes that kernels compile for."""
+    dtype: DTypeLike = array.dtype.newbyteorder("=")
+    if dtype not in (np.uint8, np.uint16, np.float32, np.float64):
+        dtype = np.result_type(dtype, np.float32)
+    if dtype != array.dtype or not array.flags.c_contiguous:
+        require_memory(array.size * np.dtype(dtype).itemsize)
+    ready = np.ascontiguousarray(array, dtype=dtype).view()
+    ready.flags.writeable = False
+    if ready.dtype.kind == "f":
+        ends = np.fmin.reduce(ready, axis=None), np.fmax.reduce(ready, axis=None)
+        if np.isinf(ends).any():
+            raise InputError(f"{name} holds infinities; set them to NaN, which marks missing data")
+        if np.isnan(ends).any():
+            raise InputError(f"{name} holds only NaN; check how it was read or scaled")
+    return ready
+
+
+def value_range(values: Array) -> tuple[float, float]:
+    """Estimate the darkest and brightest values, ignoring a few outliers where possible."""
+    flat = values.reshape(-1)
+    # Golden-ratio steps fall evenly on every row, column and channel, whatever the shape.
+    spread = np.arange(_RANGE_SAMPLE) * 0.6180339887498949 % 1.0
+    sample = flat[(spread * flat.size).astype(np.intp)].astype(np.float64)
+    sample = np.sort(sample[~np.isnan(sample)])
+    trim = int(_RANGE_OUTLIERS * sample.size)
+    if sample.size and sample[trim] < sample[-1 - trim]:
+        return float(sample[trim]), float(sample[-1 - trim])
+    return float(np.fmin.reduce(flat)), float(np.fmax.reduce(flat))
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A checked video, with the options of the call that it belongs to."""
+
+    frames: Array  #: `(T, H, W, C)`, read-only and C-ordered; NaN is missing data
+    ndim: int  #: of the caller's array: 2 for a plain matrix, 3 for grey, 4 with channels
+    options: Options
+
+    @classmethod
+    def of(
+        cls, video: ArrayLike, common: Common, *, matrix: bool = False, min_frames: int = 3
+    ) -> "Clip":
+        """Check `video`. With `matrix`, a 2-D array of one frame a row is accepted too."""
+        options = Options(**common)
+        array = real_array(video)
+        if array.ndim:
+            array = np.moveaxis(array, options.time_axis, 0)
+        layout = frame_layout(array.shape, matrix=matrix, min_frames=min_frames)
+        return cls(kernel_ready(array).reshape(layout), array.ndim, options)
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The dtype that solvers work in: float64 stays, and all else becomes float32."""
+        return np.result_type(self.frames.dtype, np.float32)
+
+    @cached_property
+    def range(self) -> tuple[float, float]:
+        """The estimated darkest and brightest values."""
+        return value_range(self.frames)
+
+    @property
+    def scale(self) -> float:
+        """The divisor that brings the values to about [0, 1], or [-1, 1] if they are signed."""
+        return self.options.data_range or max(map(abs, self.range)) or 1.0
+
+    def report(self, done: int, total: int) -> None:
+        """Tell the caller's callback, if any, how far the work is."""
+        if self.options.progress is not None:
+            self.options.progress(done, total)
+
+    def restore_image(self, image: Array) -> Array:
+        """Give an `(H, W, C)` picture the shape of one of the caller's frames."""
+        return self._drop_added_axes(image[None])[0]
+
+    def restore(self, frames: Array) -> Array:
+        """Give `(T, H, W, C)` frames, or `(T, H, W)` masks, the caller's layout."""
+        return np.moveaxis(self._drop_added_axes(frames), 0, self.options.time_axis)
+
+    def _drop_added_axes(self, frames: Array) -> Array:
+        if self.ndim == 2:
+            return frames.reshape(len(frames), -1)
+        return frames[..., 0] if self.ndim < frames.ndim else frames

@@ -1,0 +1,13 @@
+"""The errors and warnings that fastbg raises."""
+
+
+class InputError(ValueError):
+    """An array or an option that fastbg cannot work with."""
+
+
+class VideoError(OSError):
+    """A file or a stream that cannot be read or written."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A solver reached `max_iter` before `tol`."""

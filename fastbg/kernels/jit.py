@@ -1,0 +1,129 @@
+"""The one way that fastbg compiles and launches loops.
+
+Each of Numba's portable threading layers has a fatal case: OpenMP after `fork`, and workqueue
+under two Python threads. So every kernel has a serial twin, which takes over whenever the thread
+pool is not ours to use.
+"""
+
+import functools
+import multiprocessing
+import os
+import threading
+import types
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, ParamSpec, TypeVar
+
+import numba
+from numba import prange
+from numba.np.ufunc import parallel as numba_pool
+
+__all__ = ["kernel", "kernel_threads", "prange", "serial", "thread_count"]
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# Everything that lets loops vectorise, but not "nnan" or "ninf": NaN marks missing data.
+_FASTMATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+# Only explicit `prange` loops go parallel. Rewriting array expressions too is slow to compile.
+_PRANGE_ONLY = {
+    "comprehension": False,
+    "reduction": False,
+    "inplace_binop": False,
+    "setitem": False,
+    "numpy": False,
+    "stencil": False,
+    "fusion": False,
+}
+
+_requested_threads: ContextVar[int | None] = ContextVar("fastbg_threads", default=None)
+_pool_lock = threading.Lock()
+# A worker that imports fastbg late may have inherited a pool that its parent started.
+_pool_inherited = multiprocessing.parent_process() is not None and numba_pool._is_initialized
+
+
+def _note_fork() -> None:
+    global _pool_inherited
+    _pool_inherited = True
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)
+
+
+def thread_count() -> int:
+    """Return how many threads a kernel launched from here may use."""
+    if _pool_inherited:
+        return 1
+    available: int = numba.config.NUMBA_NUM_THREADS
+    return min(_requested_threads.get() or available, available)
+
+
+@contextmanager
+def kernel_threads(count: int | None) -> Iterator[None]:
+    """Limit the kernels launched from this thread. `None` keeps the limit in force."""
+    token = _requested_threads.set(count or _requested_threads.get())
+    try:
+        yield
+    finally:
+        _requested_threads.reset(token)
+
+
+@functools.cache
+def _start_pool() -> None:
+    """Start Numba's threads, and undo its fixing of the host's start method."""
+    start_method = multiprocessing.get_start_method(allow_none=True)
+    numba.get_num_threads()
+    if start_method is None:
+        multiprocessing.set_start_method(None, force=True)
+
+
+def _compile(function: Callable[..., Any], **options: Any) -> Any:
+    jit = functools.partial(
+        numba.njit, nogil=True, fastmath=_FASTMATH, error_model="numpy", no_cfunc_wrapper=True
+    )
+    try:
+        return jit(cache=True, **options)(function)
+    except RuntimeError:  # a read-only install with no writable home has nowhere to cache
+        return jit(**options)(function)
+
+
+def serial(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile a single-threaded function, for kernels or Python to call.
+
+    Keep it in the same file as its compiled callers: Numba's cache misses edits in other files.
+    """
+    return _compile(function)
+
+
+def kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile a function whose `prange` loops run in parallel. Only Python can call it.
+
+    Its result must not depend on the thread count, so sum into one slot per iteration.
+    """
+    source: Any = function
+    twin = types.FunctionType(source.__code__, source.__globals__, None, source.__defaults__)
+    twin.__qualname__ = f"{source.__qualname__}_serial"  # the name keys the disk cache
+    run_serial = _compile(twin)
+    run_parallel = _compile(function, parallel=dict(_PRANGE_ONLY))
+
+    @functools.wraps(function)
+    def launch(*args: P.args, **kwargs: P.kwargs) -> R:
+        threads = thread_count()
+        if threads == 1 or not _pool_lock.acquire(blocking=False):
+            return run_serial(*args, **kwargs)
+        try:
+            _start_pool()
+            host_threads = numba.get_num_threads()
+            if threads >= host_threads:
+                return run_parallel(*args, **kwargs)
+            numba.set_num_threads(threads)
+            try:
+                return run_parallel(*args, **kwargs)
+            finally:
+                numba.set_num_threads(host_threads)
+        finally:
+            _pool_lock.release()
+
+    return launch

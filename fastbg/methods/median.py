@@ -1,0 +1,21 @@
+"""The baseline: a temporal median."""
+
+from typing import Unpack
+
+from numpy.typing import ArrayLike
+
+from fastbg.clip import Clip, Common
+from fastbg.methods.common import method
+from fastbg.scene.still import temporal_median
+from fastbg.separation import Separation
+
+
+@method
+def median(video: ArrayLike, **common: Unpack[Common]) -> Separation:
+    """Take each pixel's median over time as the background.
+
+    Args:
+        video: `(T, H, W)` or `(T, H, W, C)`, or a matrix of one frame a row.
+    """
+    clip = Clip.of(video, common, matrix=True)
+    return Separation(clip, temporal_median(clip.frames)[None], method="median", parameters={})

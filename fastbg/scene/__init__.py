@@ -1,0 +1,1 @@
+"""From a background to masks: alignment, still image, lighting, noise and regions."""

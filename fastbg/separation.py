@@ -1,0 +1,95 @@
+"""The result of every batch method."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fastbg.arrays import Array
+from fastbg.clip import Clip, require_memory
+from fastbg.scene.segment import masks_against
+from fastbg.scene.still import temporal_median
+from fastbg.threads import thread_limit
+
+
+class Separation:
+    """A video split into background and foreground.
+
+    Large arrays are built on first use, from the video itself and not from a copy of it. Read
+    them before you overwrite the video.
+
+    Attributes:
+        method: The name of the method.
+        parameters: Every parameter, with defaults resolved, as plain Python values.
+        converged: False if a solver stopped at `max_iter`.
+        history: One record for each iteration of the solver.
+    """
+
+    def __init__(
+        self,
+        clip: Clip,
+        backdrop: Array,
+        *,
+        method: str,
+        parameters: Mapping[str, Any],
+        converged: bool = True,
+        history: Sequence[Any] = (),
+    ) -> None:
+        """`backdrop` is `(T, H, W, C)`, or `(1, H, W, C)` if static, in the video's units."""
+        # The callback is done with, and would keep the result from pickling.
+        self._clip = replace(clip, options=replace(clip.options, progress=None))
+        self._backdrop = backdrop
+        self.method = method
+        self.parameters = {
+            **parameters,
+            "sensitivity": clip.options.sensitivity,
+            "min_area": clip.options.min_area,
+            "data_range": clip.scale,
+        }
+        self.converged = converged
+        self.history = tuple(history)
+
+    @cached_property
+    def mask(self) -> Array:
+        """`(T, H, W)` booleans, true on moving objects."""
+        with thread_limit(self._clip.options.threads):
+            return self._clip.restore(self._build_mask())
+
+    @cached_property
+    def background(self) -> Array:
+        """The scene without its objects, as floats in the video's shape and units."""
+        with thread_limit(self._clip.options.threads):
+            return self._clip.restore(self._build_background())
+
+    @cached_property
+    def foreground(self) -> Array:
+        """The video less its background."""
+        require_memory(self._clip.frames.size * self._clip.dtype.itemsize)
+        return self.video - self.background
+
+    @cached_property
+    def still(self) -> Array:
+        """One picture of the empty scene, as floats in the shape and units of a frame."""
+        with thread_limit(self._clip.options.threads):
+            return self._clip.restore_image(self._build_still())
+
+    @property
+    def video(self) -> Array:
+        """A read-only view of the frames that were separated."""
+        return self._clip.restore(self._clip.frames)
+
+    def _build_mask(self) -> Array:
+        return masks_against(self._clip, self._backdrop)
+
+    def _build_background(self) -> Array:
+        if len(self._backdrop) == len(self._clip.frames):
+            return self._backdrop
+        return np.broadcast_to(self._backdrop, self._clip.frames.shape)
+
+    def _build_still(self) -> Array:
+        return temporal_median(self._backdrop)
+
+    def __repr__(self) -> str:
+        return f"<Separation by {self.method} of {self.video.shape}, converged={self.converged}>"

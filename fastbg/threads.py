@@ -1,0 +1,66 @@
+"""Thread limits for the length of one call."""
+
+import functools
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from numbers import Integral
+
+from threadpoolctl import ThreadpoolController
+
+from fastbg.errors import InputError
+from fastbg.kernels.jit import kernel_threads
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (kernels call SciPy's BLAS, so it must be loaded by now)
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _SingleThreadedBlas:
+    """Holds BLAS at one thread, because its idle threads spin and starve the kernels.
+
+    The limit is process-wide, so overlapping calls are counted and the last one restores it.
+    """
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.users = 0
+        self.limit = ExitStack()
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if self.users == 0:
+                self.limit.enter_context(_blas().limit(limits=1))
+            self.users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if self.users == 0:
+                self.limit.close()
+
+    def renew_lock(self) -> None:
+        self.lock = threading.Lock()  # the thread that held it does not exist in a forked child
+
+
+_single_threaded_blas = _SingleThreadedBlas()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_single_threaded_blas.renew_lock)
+
+
+def check_threads(threads: int | None) -> None:
+    """Refuse a thread count that is not `None` or a positive integer."""
+    if threads is not None and (not isinstance(threads, Integral) or threads < 1):
+        raise InputError(f"threads is {threads!r}; pass 1 or more, or None for every core")
+
+
+@contextmanager
+def thread_limit(threads: int | None) -> Iterator[None]:
+    """Run kernels on at most `threads` threads and BLAS on one, then restore both."""
+    check_threads(threads)
+    with kernel_threads(threads), _single_threaded_blas:
+        yield

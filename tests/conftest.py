@@ -1,0 +1,17 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# Seeded and quick. No deadline, because the first example may compile a kernel.
+settings.register_profile("fastbg", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("fastbg")
+
+
+@pytest.fixture(scope="session")
+def footage():
+    """The folder of real video, which is not part of the repository."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the footage in ../shared/data")
+    return folder
