@@ -17,6 +17,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import numba
 from numba import prange
+from numba.core.cpu_options import ParallelOptions
 from numba.np.ufunc import parallel as numba_pool
 
 __all__ = ["kernel", "kernel_threads", "prange", "serial", "thread_count"]
@@ -27,15 +28,8 @@ R = TypeVar("R")
 # Everything that lets loops vectorise, but not "nnan" or "ninf": NaN marks missing data.
 _FASTMATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 # Only explicit `prange` loops go parallel. Rewriting array expressions too is slow to compile.
-_PRANGE_ONLY = {
-    "comprehension": False,
-    "reduction": False,
-    "inplace_binop": False,
-    "setitem": False,
-    "numpy": False,
-    "stencil": False,
-    "fusion": False,
-}
+_PRANGE_ONLY = ParallelOptions(False)
+_PRANGE_ONLY.enabled = _PRANGE_ONLY.prange = True
 
 _requested_threads: ContextVar[int | None] = ContextVar("fastbg_threads", default=None)
 _pool_lock = threading.Lock()
@@ -106,7 +100,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     twin = types.FunctionType(source.__code__, source.__globals__, None, source.__defaults__)
     twin.__qualname__ = f"{source.__qualname__}_serial"  # the name keys the disk cache
     run_serial = _compile(twin)
-    run_parallel = _compile(function, parallel=dict(_PRANGE_ONLY))
+    run_parallel = _compile(function, parallel=_PRANGE_ONLY)
 
     @functools.wraps(function)
     def launch(*args: P.args, **kwargs: P.kwargs) -> R:
