@@ -1,6 +1,12 @@
+from . import datasets as datasets
+from . import metrics as metrics
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import InputError as InputError
 from .errors import VideoError as VideoError
+from .io.source import DamageWarning as DamageWarning
+from .io.source import Source as Source
+from .io.source import frames as frames
+from .io.source import read as read
 from .methods.median import median as median
 from .methods.segment import segment as segment
 from .separation import Separation as Separation

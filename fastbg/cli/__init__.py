@@ -1,0 +1,46 @@
+"""The `fastbg` command, and the one place that turns errors into a line and an exit status.
+
+Each subcommand is a module with `add_parser(subparsers)`, which sets `handler` to a function
+that takes the parsed arguments and returns the exit status. Heavy imports go inside it.
+"""
+
+import argparse
+import warnings
+from collections.abc import Sequence
+from importlib import import_module, metadata
+
+from fastbg.cli.console import EXPECTED_ERRORS, FAILED, INTERRUPTED, UsageError, describe, say
+
+_COMMANDS: list[str] = []
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """Return the parser of the whole command."""
+    parser = argparse.ArgumentParser(
+        prog="fastbg", description="Split video into background and moving objects."
+    )
+    parser.add_argument("--version", action="version", version=metadata.version("fastbg"))
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in _COMMANDS:
+        import_module(f"fastbg.cli.{command}").add_parser(subparsers)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command. Return 0, 1 for a failure, 2 for a wrong call, or 130 for Ctrl-C."""
+    try:
+        arguments = build_parser().parse_args(argv)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+            return arguments.handler(arguments) or 0
+    except UsageError as error:
+        say(str(error))
+        return UsageError.status
+    except BrokenPipeError:  # as in `fastbg score ... | head`
+        return FAILED
+    except EXPECTED_ERRORS as error:
+        say(describe(error))
+        return FAILED
+    except KeyboardInterrupt:
+        say("interrupted")
+        return INTERRUPTED

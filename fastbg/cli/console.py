@@ -1,0 +1,41 @@
+"""What the commands tell the user, on stderr."""
+
+import sys
+from typing import Any
+
+from fastbg.errors import InputError
+
+FAILED = 1
+INTERRUPTED = 130
+#: Errors that are the input's or the machine's fault, and so need no traceback.
+EXPECTED_ERRORS = (InputError, OSError, MemoryError)
+
+
+class UsageError(Exception):
+    """A wrong call that argparse cannot see, such as two options that clash."""
+
+    status = 2
+
+
+def describe(error: BaseException) -> str:
+    """Return an expected error as one line."""
+    if isinstance(error, MemoryError):
+        return "out of memory; try smaller frames or shorter chunks"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)
+
+
+def say(message: str) -> None:
+    """Print one line. Control characters, as in a file's name, are shown and not obeyed."""
+    from tqdm import tqdm
+
+    line = "".join(c if c.isprintable() else repr(c)[1:-1] for c in message)
+    tqdm.write(f"fastbg: {line}", file=sys.stderr)
+
+
+def progress_bar(label: str, total: int | None, *, quiet: bool = False, unit: str = "frame") -> Any:
+    """Return a tqdm bar, which draws only on a terminal."""
+    from tqdm import tqdm
+
+    return tqdm(desc=label, total=total, unit=unit, leave=False, disable=quiet or None)

@@ -1,0 +1,121 @@
+"""What every kind of input has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fastbg.arrays import Array
+from fastbg.errors import InputError, VideoError
+
+#: Frames a second of an input that has no clock, as FFmpeg assumes.
+DEFAULT_RATE = 25.0
+#: A ruined file could otherwise report a problem for each of its frames.
+_MAX_PROBLEMS = 100
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+@dataclass(frozen=True)
+class Look:
+    """How pictures are to be delivered."""
+
+    resize: float | tuple[int, int] | None = None
+    grey: bool = False
+
+    def size(self, width: int, height: int) -> tuple[int, int]:
+        """Return the delivered width and height of an upright picture of this size."""
+        if isinstance(self.resize, tuple):
+            return self.resize
+        factor = self.resize or 1
+        return max(1, round(width * factor)), max(1, round(height * factor))
+
+
+class Entry(NamedTuple):
+    """A frame whose pixels cost nothing until they are asked for."""
+
+    number: int
+    time: float | None  #: seconds, if the input has a clock
+    load: Callable[[], Array | None]  #: gives None, and reports a problem, if unreadable
+
+
+class Reader(ABC):
+    """One kind of input. Creating a reader checks the input, and `entries` reads it."""
+
+    count: int | None = None  #: how many frames to expect; a header may be wrong
+    rate: float | None = None  #: frames a second, if the input says
+    full_size: tuple[int, int] | None = None  #: width and height before resizing, once read
+
+    def __init__(self, name: str, look: Look) -> None:
+        self.name = name
+        self.look = look
+        self.problems: list[str] = []
+
+    @abstractmethod
+    def entries(self) -> Generator[Entry, None, None]:
+        """Yield the frames in order. Load each one before asking for the next."""
+
+    def report(self, problem: str) -> None:
+        """Record something that could not be read as it should."""
+        if len(self.problems) < _MAX_PROBLEMS and problem not in self.problems:
+            self.problems.append(problem)
+
+    def target_size(self, width: int, height: int) -> tuple[int, int]:
+        """Return the size to deliver a frame in: that of the first, should it change."""
+        if self.full_size is None:
+            self.full_size = width, height
+        elif self.full_size != (width, height):
+            first = "{}x{}".format(*self.full_size)
+            self.report(f"the size changes from {first} to {width}x{height}; scaled to the first")
+        return self.look.size(*self.full_size)
+
+    def deliver(self, image: Array) -> Array:
+        """Give a picture the look that was asked for."""
+        size = self.target_size(image.shape[1], image.shape[0])
+        return resized(greyed(image) if self.look.grey else image, size)
+
+
+def greyed(image: Array) -> Array:
+    """Return the brightness of a picture, in its own dtype."""
+    if image.ndim == 2:
+        return image
+    grey = image[..., :3] @ _LUMA if image.shape[2] >= 3 else image.mean(axis=2)
+    return _cast(grey, image.dtype)
+
+
+def resized(image: Array, size: tuple[int, int]) -> Array:
+    """Scale a picture of any dtype to `(width, height)`, by averaging over areas."""
+    if image.shape[1::-1] == size:
+        return image
+    from PIL import Image
+
+    if image.dtype == np.uint8 and image.shape[2:] in ((), (3,)):
+        return np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BOX))
+    if image.ndim == 3:
+        return np.dstack([resized(image[..., c], size) for c in range(image.shape[2])])
+    small = Image.fromarray(image.astype(np.float32)).resize(size, Image.Resampling.BOX)
+    return _cast(np.asarray(small), image.dtype)
+
+
+def _cast(values: Array, dtype: np.dtype) -> Array:
+    return (values if dtype.kind == "f" else np.rint(values)).astype(dtype)
+
+
+def cause(error: BaseException) -> str:
+    """Return what went wrong, without the error number and the path."""
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__
+
+
+@contextmanager
+def reading(name: object, kind: str) -> Iterator[None]:
+    """Name the file in whatever a decoder raises; on damaged bytes that can be any error."""
+    try:
+        yield
+    except (VideoError, MemoryError):
+        raise
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
+    except Exception as error:
+        raise VideoError(f"{name}: cannot be read as {kind}: {cause(error)}") from error

@@ -1,0 +1,271 @@
+"""Any input as a sequence of frames: the public readers."""
+
+import math
+import os
+import warnings
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack
+
+import numpy as np
+
+from fastbg.arrays import Array
+from fastbg.clip import require_frame_size, require_memory, require_positive
+from fastbg.errors import InputError, VideoError
+from fastbg.io import names
+from fastbg.io.arrays import ArrayReader, NpyReader
+from fastbg.io.cdnet import CdnetFolder
+from fastbg.io.reader import DEFAULT_RATE, Entry, Look, Reader, reading, resized
+
+#: A path, a pattern, a stream's address, a list of picture files, an array or an iterator.
+Input: TypeAlias = str | os.PathLike[str] | Iterable[Any]
+
+
+class DamageWarning(UserWarning):
+    """Part of an input could not be read. The rest was."""
+
+
+class Frame(NamedTuple):
+    """A picture with its place in the input."""
+
+    image: Array  #: `(H, W)` or `(H, W, C)`
+    number: int  #: from 0; in CDnet's folders, the number in the file's name less 1
+    time: float  #: seconds
+
+
+class Reading(TypedDict, total=False):
+    """The options of every reader. `Source` describes them."""
+
+    start: int
+    stop: int | None
+    step: int
+    start_time: float
+    stop_time: float | None
+    resize: float | tuple[int, int] | None
+    grey: bool
+    rate: float | None
+    depth: Input | None
+
+
+@dataclass(eq=False)
+class Source:
+    """An opened input. Iterate over it for each `Frame`: picture, number and time.
+
+    Args:
+        input: A video, a TIFF stack, a .npy file, a folder or pattern of pictures, a CDnet
+            folder, a stream's address, `camera:0`, an array, or an iterator of frames.
+        start: The first frame to read, counted from 0.
+        stop: The frame to stop before.
+        step: Read every `step`-th frame.
+        start_time: Skip the frames before this many seconds.
+        stop_time: Stop at this many seconds.
+        resize: A factor, or `(width, height)`.
+        grey: Keep the brightness only.
+        rate: Frames a second, in place of the input's own clock. Without either, 25.
+        depth: A second input, added as the last channel. Frames then are float32, and a
+            depth of zero is NaN.
+    """
+
+    input: Input
+    start: int = 0
+    stop: int | None = None
+    step: int = 1
+    start_time: float = 0.0
+    stop_time: float | None = None
+    resize: float | tuple[int, int] | None = None
+    grey: bool = False
+    rate: float | None = None
+    depth: Input | None = None
+
+    def __post_init__(self) -> None:
+        self._check_options()
+        self._reader = _open(self.input, Look(self.resize, self.grey))
+        self._depth = None if self.depth is None else _open(self.depth, Look(grey=True))
+
+    def _check_options(self) -> None:
+        for name, least in ("start", 0), ("stop", self.start + 1), ("step", 1):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, int | np.integer) and value >= least):
+                raise InputError(f"{name} is {value}; pass a whole number, {least} or more")
+        if not 0 <= self.start_time < (math.inf if self.stop_time is None else self.stop_time):
+            raise InputError("the start time must be 0 or more, and before the stop time")
+        require_positive(rate=self.rate)
+        if isinstance(self.resize, tuple | list):
+            if len(self.resize) != 2 or min(self.resize) < 1:
+                raise InputError(f"resize is {self.resize}; pass a factor or (width, height)")
+            self.resize = int(self.resize[0]), int(self.resize[1])
+            require_frame_size(*self.resize[::-1])
+        else:
+            require_positive(resize=self.resize)
+
+    @property
+    def name(self) -> str:
+        """The input's name, without any password."""
+        return self._reader.name
+
+    @property
+    def problems(self) -> list[str]:
+        """What could not be read so far, one line for each."""
+        depth = self._depth.problems if self._depth else []
+        return self._reader.problems + [f"depth: {problem}" for problem in depth]
+
+    @property
+    def known_rate(self) -> float | None:
+        """The input's nominal frames a second, or None if nothing says."""
+        return self.rate or self._reader.rate
+
+    @property
+    def period(self) -> float:
+        """The nominal seconds from one delivered frame to the next."""
+        return self.step / (self.known_rate or DEFAULT_RATE)
+
+    @property
+    def full_size(self) -> tuple[int, int] | None:
+        """The width and height before resizing, once a frame has been read."""
+        return self._reader.full_size
+
+    @property
+    def expected(self) -> int | None:
+        """About how many frames there will be, if the input says. Headers can be wrong."""
+        rate = self.step / self.period
+        stops = [self._reader.count, self.stop, self.stop_time and math.ceil(self.stop_time * rate)]
+        stop = min((int(stop) for stop in stops if stop), default=None)
+        start = max(self.start, math.ceil(self.start_time * rate))
+        return None if stop is None else len(range(start, stop, self.step))
+
+    def __iter__(self) -> Generator[Frame, None, None]:
+        empty = True
+        with closing(self._reader.entries()) as entries:
+            for entry, depth, time in self._chosen(entries):
+                image = entry.load()
+                if image is not None:
+                    empty = False
+                    yield Frame(self._with_depth(image, depth), entry.number, time)
+        if empty and self.problems:
+            raise VideoError(f"{self.name}: no frame is readable; {self.problems[0]}")
+        if empty and (self.start or self.start_time):
+            raise InputError(f"{self.name}: has no frame in the range asked for; start earlier")
+        if empty:
+            raise VideoError(f"{self.name}: holds no frames")
+
+    def _chosen(self, entries: Iterator[Entry]) -> Iterator[tuple[Entry, Entry | None, float]]:
+        depths = self._depth.entries() if self._depth else iter(())
+        rate = self.known_rate or DEFAULT_RATE
+        in_range = 0
+        for position, entry in enumerate(entries):
+            depth = next(depths, None)
+            time = entry.number / rate if self.rate or entry.time is None else entry.time
+            if self.stop_time is not None and time >= self.stop_time:
+                return
+            if position >= self.start and time >= self.start_time:
+                if in_range % self.step == 0:
+                    yield entry, depth, time
+                in_range += 1
+            if position + 1 == self.stop:
+                return
+        if self._depth and next(depths, None):
+            self._depth.report("has more frames than the video; check that the two are in step")
+
+    def _with_depth(self, image: Array, entry: Entry | None) -> Array:
+        if self._depth is None:
+            return image
+        if entry is None:
+            self._depth.report("has fewer frames than the video; the rest count as missing")
+        stored = entry.load() if entry else None
+        depth = np.zeros(image.shape[:2]) if stored is None else stored
+        depth = np.where(depth == 0, np.nan, depth).astype(np.float32)
+        return np.dstack([image, resized(depth, (image.shape[1], image.shape[0]))]).astype("f4")
+
+    def warn(self) -> None:
+        """Raise one `DamageWarning` if there were problems."""
+        if self.problems:
+            warnings.warn(f"{self.name}: {'; '.join(self.problems)}", DamageWarning, stacklevel=3)
+
+
+def _open(source: Any, look: Look) -> Reader:
+    if isinstance(source, list | tuple) and source and isinstance(source[0], str | os.PathLike):
+        return _open_pictures(f"{source[0]} and the rest", [Path(file) for file in source], look)
+    if not isinstance(source, str | os.PathLike):
+        return ArrayReader(source, look)
+    path = Path(source)
+    if not names.is_live(source):
+        with reading(path, "a file or folder"):
+            if cdnet := CdnetFolder.at(path):
+                return _open_pictures(
+                    str(path), names.frame_files(names.listing(cdnet.input)), look
+                )
+            if path.is_dir() or not path.exists():
+                return _open_pictures(str(path), names.frame_files(names.listing(path)), look)
+            if path.is_file() and path.stat().st_size == 0:
+                raise VideoError(f"{path}: the file is empty")
+        if path.suffix.lower() == ".npy":
+            return NpyReader(path, look)
+        if path.suffix.lower() in names.TIFF_SUFFIXES:
+            from fastbg.io.tiff import TiffReader
+
+            return TiffReader(path, look)
+    from fastbg.io.video import VideoReader
+
+    return VideoReader(os.fspath(source), names.public_name(source), look)
+
+
+def _open_pictures(name: str, files: list[Path], look: Look) -> Reader:
+    from fastbg.io.images import ImageReader
+
+    return ImageReader(name, files, look)
+
+
+def frames(input: Input, **options: Unpack[Reading]) -> Iterator[Array]:
+    """Yield the frames of an input one by one, upright and at their own depth.
+
+    Args:
+        input: Anything that `Source` opens.
+        **options: The range, stride and size; see `Source`.
+
+    Yields:
+        `(H, W, 3)` RGB, or `(H, W)` if the input is stored as grey.
+
+    Warns:
+        DamageWarning: At the end, if part of the input was unreadable.
+    """
+    source = Source(input, **options)
+
+    def images() -> Iterator[Array]:
+        yield from (frame.image for frame in source)
+        source.warn()
+
+    return images()
+
+
+def read(input: Input, **options: Unpack[Reading]) -> Array:
+    """Read a whole input into memory. For a long one, use `stream`.
+
+    Args:
+        input: Anything that `Source` opens.
+        **options: The range, stride and size; see `Source`.
+
+    Returns:
+        `(T, H, W, 3)` RGB, or `(T, H, W)` if the input is stored as grey.
+
+    Warns:
+        DamageWarning: If part of the input was unreadable.
+    """
+    source = Source(input, **options)
+    images = (frame.image for frame in source)
+    first = next(images)
+    capacity = max(source.expected or 0, 1)
+    require_memory(capacity * first.nbytes)
+    video = np.empty((capacity, *first.shape), first.dtype.newbyteorder("="))
+    count = 0
+    for count, image in enumerate(chain([first], images), 1):
+        if count > len(video):
+            extra = count // 4 + 1
+            require_memory(extra * first.nbytes)
+            video.resize((len(video) + extra, *first.shape), refcheck=False)
+        video[count - 1] = image
+    video.resize((count, *first.shape), refcheck=False)
+    source.warn()
+    return video

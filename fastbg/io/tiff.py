@@ -1,0 +1,147 @@
+"""Reading TIFF stacks, one frame at a time."""
+
+import logging
+import math
+import struct
+import threading
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from fastbg.arrays import Array
+from fastbg.clip import frame_layout
+from fastbg.errors import InputError, VideoError
+from fastbg.io.reader import Entry, Look, Reader, reading
+
+#: Seconds in each of the units of time that ImageJ and OME write.
+_SECONDS = {"ms": 1e-3, "msec": 1e-3, "us": 1e-6, "µs": 1e-6, "min": 60.0, "h": 3600.0}
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """Hold back what tifffile logs from this thread: the reader reports damage itself."""
+    thread = threading.get_ident()
+
+    def from_elsewhere(record: logging.LogRecord) -> bool:
+        return record.thread != thread
+
+    tifffile.logger().addFilter(from_elsewhere)
+    try:
+        yield
+    finally:
+        tifffile.logger().removeFilter(from_elsewhere)
+
+
+class TiffReader(Reader):
+    """Plain, ImageJ and OME stacks, in their own dtype, with up to four channels."""
+
+    count: int
+
+    def __init__(self, path: Path, look: Look) -> None:
+        super().__init__(str(path), look)
+        self.path = path
+        with reading(path, "TIFF"), _unlogged(), tifffile.TiffFile(path) as file:
+            self._pages(file)
+            self.rate = _rate(file)
+
+    def _pages(self, file: Any) -> Any:
+        """Work out the stack's layout, and return its pages."""
+        if not file.pages:
+            raise VideoError(f"{self.name}: cut short before its first picture")
+        series = file.series[0]
+        sizes = dict(zip(series.axes, series.shape, strict=True))
+        page = series.keyframe
+        self._channels = sizes.get("C", 1) if page.samplesperpixel == 1 else 1
+        self.count = series.size // page.size // self._channels
+        outer = series.shape[: series.ndim - page.ndim]
+        if sum(size > 1 for size in outer) > 1 + (self._channels > 1):
+            raise InputError(
+                f"the stack has axes {series.axes}, of sizes {series.shape}; "
+                "save one plane, or a projection, over time"
+            )
+        channels = self._channels * page.samplesperpixel
+        frame_layout((1, page.imagelength, page.imagewidth, channels), matrix=False, min_frames=1)
+        if "S" not in page.axes and series.axes.endswith("YXQ"):
+            raise InputError(f"the stack has shape {series.shape}; save it with time first")
+        # Pages between one frame and the next, and between one channel and the next.
+        self._steps = (1, self.count) if series.axes[0] == "C" else (self._channels, 1)
+        self._keyframe, self._offset = page, series.dataoffset
+        if len(file.series) > 1 and all(other.shape == series.shape for other in file.series):
+            if not file.is_ome:  # it was written by appending, a frame or a block at a time
+                self.count, self._offset = len(file.pages) // self._channels, None
+                return file.pages
+            raise InputError(f"it holds {len(file.series)} series; save each to its own file")
+        stated = (file.imagej_metadata or {}).get("images", 0) // self._channels
+        if stated > self.count and page.is_final:  # ImageJ keeps its index at the lost end
+            self.count, self._offset = stated, page.dataoffsets[0]
+        return series
+
+    def entries(self) -> Generator[Entry, None, None]:
+        with reading(self.path, "TIFF"), _unlogged():
+            file = tifffile.TiffFile(self.path)
+            pages = self._pages(file)
+        with file:
+            for number in range(self.count):
+                if self._offset is not None and not self._within(file, number):
+                    self.report(f"cut short: {number} of its {self.count} frames are there")
+                    return
+                yield Entry(number, None, partial(self._picture, file, pages, number))
+            if self._offset is None and _chain_is_broken(file):
+                self.report(f"cut short after {self.count} frames")
+
+    def _page_numbers(self, number: int) -> list[int]:
+        return [number * self._steps[0] + c * self._steps[1] for c in range(self._channels)]
+
+    def _within(self, file: Any, number: int) -> bool:
+        pages = self._page_numbers(number)[-1] + 1
+        return self._offset + pages * self._keyframe.nbytes <= file.filehandle.size
+
+    def _picture(self, file: Any, pages: Any, number: int) -> Array | None:
+        try:
+            with reading(f"frame {number}", "TIFF"), _unlogged():
+                planes = [self._plane(file, pages, index) for index in self._page_numbers(number)]
+        except VideoError as error:
+            self.report(f"skipped {error}")
+            return None
+        return self.deliver(planes[0] if len(planes) == 1 else np.dstack(planes))
+
+    def _plane(self, file: Any, pages: Any, index: int) -> Array:
+        page = self._keyframe
+        if self._offset is None:
+            plane = pages[index].asarray().reshape(page.shape)
+        else:  # past 4 GB, ImageJ indexes only the first page
+            file.filehandle.seek(self._offset + index * page.nbytes)
+            dtype = file.byteorder + page.dtype.char
+            plane = file.filehandle.read_array(dtype, page.size).reshape(page.shape)
+        if page.axes.startswith("S"):
+            plane = np.moveaxis(plane, 0, -1)
+        has_alpha = page.photometric == tifffile.PHOTOMETRIC.RGB and page.extrasamples in _ALPHA
+        return plane[..., :3] if has_alpha and (plane[..., 3] == plane[0, 0, 3]).all() else plane
+
+
+_ALPHA = ((1,), (2,))
+
+
+def _chain_is_broken(file: Any) -> bool:
+    """Tell whether the last readable page points at a further one."""
+    with _unlogged():
+        file.filehandle.seek(file.pages.next_page_offset)
+    pointer = file.filehandle.read(file.tiff.offsetsize)
+    return pointer != struct.pack(file.tiff.offsetformat, 0)
+
+
+def _rate(file: Any) -> float | None:
+    """Return the frames a second that ImageJ's or OME's metadata state."""
+    imagej = file.imagej_metadata or {}
+    interval, unit = imagej.get("finterval"), imagej.get("tunit")
+    if file.is_ome:
+        image = tifffile.xml2dict(file.ome_metadata)["OME"].get("Image", {})
+        pixels = image.get("Pixels", {}) if isinstance(image, dict) else {}
+        interval, unit = pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit")
+    rate = 1 / (interval * _SECONDS.get(str(unit), 1.0)) if interval else imagej.get("fps")
+    return float(rate) if rate and 0 < rate < math.inf else None
