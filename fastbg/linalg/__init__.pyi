@@ -1,0 +1,1 @@
+from .admm import Iteration as Iteration

@@ -1,0 +1,64 @@
+"""The low-rank steps of the ADMM loop. Video is `(T, C, H, W)`."""
+
+import math
+from typing import Protocol
+
+import numpy as np
+
+from fastbg.arrays import Array
+from fastbg.linalg.spectral import Rule, Shrinker, soft
+
+#: Under this tolerance, tracked subspaces would limit the accuracy, so none is used.
+EXACT_BELOW = 1e-5
+
+
+class LowRankStep(Protocol):
+    """The proximal step of a penalty on the background."""
+
+    def __call__(self, target: Array, step: float) -> int:
+        """Shrink `target` in place, and return the rank that is left."""
+
+
+def matrix_lambda(shape: tuple[int, ...]) -> float:
+    """Return the L1 weight of Candes, Li, Ma and Wright, for one frame a row."""
+    return 1 / math.sqrt(max(shape[0], math.prod(shape[1:])))
+
+
+def tensor_lambda(shape: tuple[int, ...]) -> float:
+    """Return the L1 weight of Lu et al."""
+    return 1 / math.sqrt(max(shape[2:]) * shape[0])
+
+
+def as_matrix(video: Array) -> Array:
+    """View the video as a stack of one matrix, with one frame a row."""
+    return video.reshape(1, len(video), -1)
+
+
+class MatrixStep:
+    """Applies a rule to the singular values of the matrix with one frame a row."""
+
+    def __init__(self, video: Array, rule: Rule = soft, *, tol: float) -> None:
+        self._shrink = Shrinker(as_matrix(video), rule, exact=tol < EXACT_BELOW)
+        self.values = self._shrink.values  #: `(1, n)`, updated by each call
+
+    def __call__(self, target: Array, step: float) -> int:
+        self._shrink(as_matrix(target), step)
+        return int(np.count_nonzero(self.values))
+
+
+class TubalStep:
+    """The t-SVT of each channel: soft-thresholds every slice of its spectrum over time."""
+
+    def __init__(self, video: Array, *, shrink_mean: bool, tol: float) -> None:
+        from fastbg.linalg.fourier import TimeTransform  # matrix methods need not load FFTW
+
+        self._transform = TimeTransform(video.shape, video.dtype)
+        shrunk = self._transform.spectrum[0 if shrink_mean else 1 :]
+        self._slices = shrunk.reshape(-1, *video.shape[2:])
+        self._shrink = Shrinker(self._slices, soft, exact=tol < EXACT_BELOW)
+
+    def __call__(self, target: Array, step: float) -> int:
+        self._transform.forward(target)
+        self._shrink(self._slices, step)
+        self._transform.inverse(target)
+        return int(np.count_nonzero(self._shrink.values.any(axis=0)))
