@@ -10,3 +10,5 @@ from .io.source import read as read
 from .methods.median import median as median
 from .methods.segment import segment as segment
 from .separation import Separation as Separation
+from .part import Part as Part
+from .streaming import stream as stream
