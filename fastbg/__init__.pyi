@@ -1,5 +1,8 @@
+from . import activity as activity
 from . import datasets as datasets
 from . import metrics as metrics
+from .activity import find_events as find_events
+from .activity import find_objects as find_objects
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import InputError as InputError
 from .errors import VideoError as VideoError
@@ -9,6 +12,6 @@ from .io.source import frames as frames
 from .io.source import read as read
 from .methods.median import median as median
 from .methods.segment import segment as segment
-from .separation import Separation as Separation
 from .part import Part as Part
+from .separation import Separation as Separation
 from .streaming import stream as stream

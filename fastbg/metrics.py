@@ -107,15 +107,21 @@ def score(masks: ArrayLike, truth: ArrayLike) -> Score:
             "pass the same frames of each, at the same size"
         )
     found, labels = found.reshape(-1), labels.reshape(-1)
-    cut = 0.5 if found.dtype == bool or found.max() <= 1 else 127
     motion = _motion_label(labels)
     total = Score()
     for start in range(0, found.size, _BLOCK):
         block, known = found[start : start + _BLOCK], labels[start : start + _BLOCK]
         moving = known == motion
         static = known <= SHADOW if motion == MOTION else known == 0
-        total += _count(block if block.dtype == bool else block > cut, moving, static)
+        total += _count(foreground(block), moving, static)
     return total
+
+
+def foreground(mask: Array) -> Array:
+    """Return a mask of booleans, of 0 to 1, or of 8-bit values, as C-ordered booleans."""
+    if mask.dtype != bool:
+        mask = mask > (127 if mask.max() > 1 else 0.5)
+    return np.ascontiguousarray(mask)
 
 
 def mean_measures(measures: Iterable[dict[str, float]]) -> dict[str, float]:
