@@ -1,5 +1,6 @@
 from . import activity as activity
 from . import datasets as datasets
+from . import linalg as linalg
 from . import metrics as metrics
 from .activity import find_events as find_events
 from .activity import find_objects as find_objects
@@ -10,8 +11,18 @@ from .io.source import DamageWarning as DamageWarning
 from .io.source import Source as Source
 from .io.source import frames as frames
 from .io.source import read as read
+from .methods.dmd import DMDSeparation as DMDSeparation
+from .methods.dmd import cdmd as cdmd
+from .methods.dmd import dmd as dmd
+from .methods.ellp_tv import ellp_tv as ellp_tv
+from .methods.gamma_rpca import gamma_rpca as gamma_rpca
 from .methods.median import median as median
+from .methods.pcp import pcp as pcp
 from .methods.segment import segment as segment
+from .methods.strpca_admm import strpca_admm as strpca_admm
+from .methods.trpca import trpca as trpca
+from .methods.truncated_rpca import truncated_rpca as truncated_rpca
+from .methods.wnnm import wnnm as wnnm
 from .part import Part as Part
 from .separation import Separation as Separation
 from .streaming import stream as stream

@@ -14,11 +14,13 @@ import numpy as np
 
 from fastbg.arrays import Array, Progress
 from fastbg.kernels.shrink import low_rank_target, sparse_step
+from fastbg.linalg.blocks import spread
 from fastbg.linalg.graphs import Graph
+from fastbg.linalg.layout import frame_spans
 from fastbg.linalg.lowrank import LowRankStep
 
-#: By default mu stops at this multiple of its first value, as in Lin, Chen and Ma's code.
-_MU_RANGE = 1e7
+#: The errors fall about as 1 / mu, so by default mu stops at this many times mu0 / tol.
+_MU_HEADROOM = 1e3
 
 
 class Iteration(NamedTuple):
@@ -50,7 +52,12 @@ class Schedule:
 
     def after(self, mu: float) -> float:
         """Return the next iteration's mu."""
-        return min(mu * self.rho, self.mu_max or self.mu0 * _MU_RANGE)
+        return min(mu * self.rho, self.mu_max or self.mu0 * _MU_HEADROOM / self.tol)
+
+    def iterations_after(self, last: Iteration) -> int:
+        """Guess how many iterations are left, if the errors fall as fast as mu grows."""
+        excess = max(last.residual / self.tol, last.change / self.tol, 1)
+        return math.ceil(math.log(excess, max(self.rho, 1 + 1 / self.max_iter)))
 
 
 class BackgroundTerm(Protocol):
@@ -67,6 +74,12 @@ def norm(array: Array) -> float:
     """Return the Frobenius norm, without a temporary and without float32's drift."""
     rows = array.reshape(len(array), -1)
     return math.sqrt(np.vecdot(rows, rows).sum(dtype=np.float64))
+
+
+def distance(video: Array, other: Array) -> float:
+    """Return the Frobenius norm of a difference, a few frames at a time."""
+    other = np.broadcast_to(other, video.shape)
+    return math.hypot(*spread(lambda span: norm(video[span] - other[span]), frame_spans(video)))
 
 
 def admm(
@@ -129,8 +142,9 @@ def admm(
         error, moved, support = sums.sum(axis=0)
         last = Iteration(math.sqrt(error + copy_error) / size, math.sqrt(moved) / size, rank, mu)
         history.append(last)
+        left = min(schedule.iterations_after(last), schedule.max_iter - len(history))
         if progress:
-            progress(len(history), schedule.max_iter)
+            progress(len(history), len(history) + left)
         if max(last.residual, last.change) <= schedule.tol:
             # A background of nothing under a foreground of everything is no split.
             stuck = support > data.size / 2 and not low_rank.any()

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastbg.arrays import Array
 from fastbg.kernels import graph, patches
+from fastbg.kernels.jit import thread_count
 from fastbg.linalg.blocks import BLOCK_VALUES, for_each, spans
 from fastbg.linalg.spectral import gram
 
@@ -142,6 +143,18 @@ class WindowGraph:
             values.reshape(planes),
             out.reshape(planes),
         )
+
+
+def patch_graph_bytes(
+    shape: tuple[int, ...], neighbours: int, patch_size: int, window: int | None
+) -> int:
+    """Return about the memory that the patch graphs of a video take, with their building."""
+    frames, channels, height, width = shape
+    if window is None:  # an index, a distance and a weight for each edge, and one frame's patches
+        return height * width * (frames * neighbours * 32 + channels * patch_size**2 * 8)
+    edges = min(window, 2 * height) * min(window, 2 * width) // 2
+    padded = channels * (height + patch_size) * (width + patch_size)
+    return 4 * (height * width * edges * (frames + thread_count()) + padded * thread_count())
 
 
 def _half_window(window: int, height: int, width: int) -> Array:

@@ -6,10 +6,13 @@ from typing import Protocol
 import numpy as np
 
 from fastbg.arrays import Array
-from fastbg.linalg.spectral import Rule, Shrinker, soft
+from fastbg.linalg.blocks import for_each
+from fastbg.linalg.spectral import Rule, Shrinker, column_blocks, left_singular, soft, wide
 
 #: Under this tolerance, tracked subspaces would limit the accuracy, so none is used.
 EXACT_BELOW = 1e-5
+#: Singular values under this share of the largest may be float32's rounding.
+_NOISE_FLOOR = 1e-6
 
 
 class LowRankStep(Protocol):
@@ -62,3 +65,25 @@ class TubalStep:
         self._shrink(self._slices, step)
         self._transform.inverse(target)
         return int(np.count_nonzero(self._shrink.values.any(axis=0)))
+
+
+class TruncatedStep(MatrixStep):
+    """The step of `|B|_* - <G, B>`, where G is `U V'` for the leading vectors of an earlier B."""
+
+    def __init__(self, earlier: Array, rank: int, *, tol: float) -> None:
+        super().__init__(earlier, soft, tol=tol)
+        matrix = wide(as_matrix(earlier))
+        values, vectors = (a[0, ..., :rank] for a in left_singular(matrix))
+        # Past the rank of B its vectors are arbitrary, so G leaves them out.
+        real = values > _NOISE_FLOOR * values[0]
+        self._left = vectors[:, real]
+        self._right = (self._left / values[real]).T.astype(matrix.dtype) @ matrix[0]
+
+    def __call__(self, target: Array, step: float) -> int:
+        matrix, left = wide(as_matrix(target))[0], self._left * step
+
+        def shift(columns: slice) -> None:
+            matrix[:, columns] += np.dot(left, self._right[:, columns])
+
+        for_each(shift, column_blocks(matrix))
+        return super().__call__(target, step)

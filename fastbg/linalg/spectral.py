@@ -21,6 +21,8 @@ _MIN_WIDTH = 4
 _MAX_WIDTH_SHARE = 0.3
 #: Directions tracked beyond the rank, so that the last value kept converges too.
 _SPARE_SHARE, _SPARE = 0.25, 2
+#: Steps of subspace iteration for a spectral norm, which only sets the scale of mu.
+_NORM_STEPS = 3
 #: Narrower blocks of columns spend their time adding up Gram matrices.
 _MIN_BLOCK_COLUMNS = 1024
 
@@ -79,6 +81,21 @@ def left_singular(stack: Array, start: Array | None = None) -> tuple[Array, Arra
     return np.sqrt(np.maximum(squares[..., ::-1], 0)), vectors[..., ::-1].astype(stack.dtype)
 
 
+def largest_singular_value(stack: Array) -> float:
+    """Return the spectral norm of a stack of one matrix, from below and to a few percent."""
+    stack = wide(stack)
+    vectors = _random_basis(stack, min(_MIN_WIDTH, stack.shape[1]))
+    for _ in range(_NORM_STEPS):
+        values, vectors = left_singular(stack, vectors)
+    return float(values[0, 0])
+
+
+def _random_basis(stack: Array, width: int) -> Array:
+    # Any start that is not orthogonal to the data will do, so it is always the same one.
+    start = np.random.default_rng(0).standard_normal((stack.shape[1], width))
+    return np.tile(start.astype(stack.dtype), (len(stack), 1, 1))
+
+
 def _rescale(stack: Array, vectors: Array, factors: Array) -> None:
     """Multiply each matrix's leading components by `factors`, and drop the others, in place."""
     rank = factors.shape[-1]
@@ -112,9 +129,7 @@ class Shrinker:
         self._widths: list[int] = []
         while not exact and (width := _MIN_WIDTH << len(self._widths)) <= _MAX_WIDTH_SHARE * rows:
             self._widths.append(width)
-        # Any start that is not orthogonal to the data will do, so it is always the same one.
-        start = np.random.default_rng(0).standard_normal((rows, max(self._widths, default=0)))
-        self._bases = np.tile(start.astype(stack.dtype), (count, 1, 1))
+        self._bases = _random_basis(wide(stack), max(self._widths, default=0))
         self._widths.append(rows)
         self._warm = np.zeros(count, int)  # how many of each matrix's directions are not random
         self.values = np.zeros((count, rows))

@@ -7,8 +7,8 @@ import math
 
 from fastbg.arrays import Array, Progress
 from fastbg.kernels.jit import kernel_threads
-from fastbg.linalg.admm import Schedule, Solution, admm, norm
-from fastbg.linalg.blocks import BLOCK_VALUES, spread
+from fastbg.linalg.admm import Schedule, Solution, admm, distance, norm
+from fastbg.linalg.blocks import BLOCK_VALUES
 from fastbg.linalg.graphs import (
     NEIGHBOURS,
     PATCH_SIZE,
@@ -18,7 +18,7 @@ from fastbg.linalg.graphs import (
     WholeFrameGraph,
     WindowGraph,
 )
-from fastbg.linalg.layout import frame_spans, interleaved, planar, prepare
+from fastbg.linalg.layout import interleaved, planar, prepare
 from fastbg.linalg.lowrank import MatrixStep, TubalStep, matrix_lambda, tensor_lambda
 
 #: The paper's g1 and g2, taken as multiples of lam.
@@ -97,6 +97,5 @@ def solve_strpca(
 
 def _amplitude(video: Array, *, centred: bool) -> float:
     """Return the root mean square of what the low-rank step shrinks."""
-    mean = video.mean(axis=0) if centred else 0
-    squares = spread(lambda span: norm(video[span] - mean) ** 2, frame_spans(video))
-    return math.sqrt(sum(squares) / video.size) or 1.0
+    size = distance(video, video.mean(axis=0)) if centred else norm(video)
+    return size / math.sqrt(video.size) or 1.0

@@ -1,0 +1,41 @@
+"""Principal component pursuit (Candes, Li, Ma and Wright), by Lin, Chen and Ma's inexact ALM."""
+
+from typing import Unpack
+
+from numpy.typing import ArrayLike
+
+from fastbg.clip import Clip, Common
+from fastbg.linalg.lowrank import MatrixStep
+from fastbg.linalg.spectral import soft
+from fastbg.methods.common import method
+from fastbg.methods.solver import MAX_ITER, MatrixProblem
+from fastbg.separation import Separation
+
+#: Lin, Chen and Ma's first mu, over the largest singular value, and its growth.
+MU0, RHO = 1.25, 1.5
+
+
+@method
+def pcp(
+    video: ArrayLike,
+    *,
+    sparsity: float = 1.0,
+    rho: float = RHO,
+    tol: float | None = None,
+    max_iter: int = MAX_ITER,
+    **common: Unpack[Common],
+) -> Separation:
+    """Minimise `|B|_* + lam |F|_1` subject to `D = B + F`.
+
+    Args:
+        video: `(T, H, W)` or `(T, H, W, C)`, or a matrix of one frame a row. NaN is missing.
+        sparsity: `lam`, in units of `1 / sqrt(max(m, n))`. More gives a sparser foreground.
+        rho: The growth of mu in each iteration. Nearer 1 is slower, and ends nearer the minimum.
+        tol: The residual and the change at which to stop, relative to the norm of the data.
+            By default 1e-4, or 1e-8 for a plain float64 matrix.
+        max_iter: The most iterations. Stopping there warns.
+    """
+    problem = MatrixProblem(Clip.of(video, common, matrix=True), sparsity, tol, max_iter)
+    schedule = problem.schedule(MU0 / problem.top, rho)
+    step = MatrixStep(problem.data, soft, tol=problem.tol)
+    return problem.result("pcp", problem.solve(step, schedule), schedule)

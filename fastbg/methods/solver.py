@@ -1,0 +1,155 @@
+"""What the ADMM methods share: their checks, their defaults and their result."""
+
+import math
+import warnings
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from fastbg.clip import Clip, require_memory, require_positive
+from fastbg.errors import ConvergenceWarning, InputError
+from fastbg.linalg.admm import BackgroundTerm, Schedule, Solution, admm
+from fastbg.linalg.checks import require_count
+from fastbg.linalg.graphs import EXACT_POINTS, patch_graph_bytes
+from fastbg.linalg.layout import interleaved, prepare
+from fastbg.linalg.lowrank import LowRankStep, as_matrix, matrix_lambda, tensor_lambda
+from fastbg.linalg.spectral import largest_singular_value
+from fastbg.linalg.strpca import solve_strpca
+from fastbg.separation import Separation
+
+MAX_ITER = 500
+#: Relative to the norm of the data. It is a fortieth of a step of 8-bit video.
+TOL = 1e-4
+#: A plain float64 matrix has no such steps, and is often meant to be recovered exactly.
+MATRIX_TOL = 1e-8
+#: In units of Lu's lam. At 1, noise alone fills half the rank, and objects sink into B.
+TENSOR_SPARSITY = 0.2
+#: float32 rounds at about this, relative to the norm of the data.
+_FLOAT32_REACH = 1e-6
+#: The loop's copies of the video: the data, B, F and the multiplier.
+LOOP_ARRAYS = 4
+#: Further copies for a tensor: its spectrum, the tracked subspaces and the graphs' pull on F.
+_TENSOR_ARRAYS = 2.5
+
+
+def require_schedule(tol: float | None, max_iter: int, rho: float | None) -> None:
+    """Refuse options that the loop cannot run with."""
+    require_positive(tol=tol)
+    require_count(max_iter=max_iter)
+    if rho is not None and not 1 <= rho < math.inf:
+        raise InputError(f"rho is {rho}; pass a factor of 1 or more, by which mu grows")
+
+
+def require_arrays(clip: Clip, copies: float, other_bytes: float = 0) -> None:
+    """Refuse a job that needs more than the free memory for `copies` of the video."""
+    copies += clip.frames.dtype.kind == "f"  # floats may hold NaN, and then need weights
+    require_memory(copies * clip.frames.size * clip.dtype.itemsize + other_bytes)
+
+
+def gram_bytes(side: int) -> int:
+    """Return the memory for one Gram matrix, its partial sums and its eigenvectors."""
+    return 6 * 8 * side**2
+
+
+def separation(clip: Clip, solution: Solution, name: str, parameters: dict[str, Any]) -> Separation:
+    """Wrap a `(T, H, W, C)` solution, and warn if it did not converge."""
+    if not solution.converged:
+        message = f"{name} did not converge: {_diagnosis(solution, parameters['tol'])}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=5)
+    return Separation(
+        clip,
+        solution.low_rank,
+        method=name,
+        parameters={key: np.asarray(value).item() for key, value in parameters.items()},
+        converged=solution.converged,
+        history=solution.history,
+    )
+
+
+def _diagnosis(solution: Solution, tol: float) -> str:
+    if not solution.low_rank.any():
+        return "the background is zero and the foreground took everything; raise sparsity"
+    last = solution.history[-1]
+    state = (
+        f"after {len(solution.history)} iterations the residual is {last.residual:.1e} "
+        f"and the change {last.change:.1e}, with tol={tol:g}"
+    )
+    if solution.low_rank.dtype == np.float32 and tol < _FLOAT32_REACH:
+        return f"{state}; raise tol, or pass float64 data"
+    return f"{state}; raise max_iter or tol"
+
+
+def solve_tensor(clip: Clip, name: str, **options: Any) -> Separation:
+    """Run `solve_strpca` on a clip, with `options` as its own and as the result's parameters."""
+    require_positive(sparsity=options["sparsity"])
+    require_schedule(options["tol"], options["max_iter"], options["rho"])
+    frames, height, width, channels = clip.frames.shape
+    tensor = options.get("tensor", True)
+    other_bytes = gram_bytes(min(frames, EXACT_POINTS) if tensor else frames)
+    if options["spatial"]:
+        graph = (options[key] for key in ("neighbours", "patch_size", "window"))
+        other_bytes += patch_graph_bytes((frames, channels, height, width), *graph)
+    require_arrays(clip, LOOP_ARRAYS + _TENSOR_ARRAYS, other_bytes)
+
+    solution = solve_strpca(clip.frames, scale=clip.scale, progress=clip.report, **options)
+    unit = (tensor_lambda if tensor else matrix_lambda)((frames, channels, height, width))
+    resolved = {
+        "lam": options["sparsity"] * unit,
+        "mu0": solution.history[0].mu if solution.history else None,
+    }
+    return separation(clip, solution, name, options | resolved)
+
+
+class MatrixProblem:
+    """A clip as the matrix D of one frame a row, scaled to about [0, 1].
+
+    Attributes:
+        data: D, as `(T, C, H, W)`.
+        lam: The weight of the L1 term.
+        top: The largest singular value of D. Each method's constants are relative to it.
+        tol: The tolerance, with its default resolved.
+    """
+
+    def __init__(
+        self, clip: Clip, sparsity: float, tol: float | None, max_iter: int, extra_arrays: int = 0
+    ) -> None:
+        require_positive(sparsity=sparsity)
+        require_schedule(tol, max_iter, None)
+        side = min(len(clip.frames), clip.frames[0].size)
+        require_arrays(clip, LOOP_ARRAYS + extra_arrays, gram_bytes(side))
+        self.clip, self._sparsity, self._max_iter = clip, sparsity, max_iter
+        self.data, self._weights = prepare(clip.frames, clip.scale)
+        self.lam = sparsity * matrix_lambda(self.data.shape)
+        self.top = largest_singular_value(as_matrix(self.data)) or 1.0
+        self.tol = tol or (MATRIX_TOL if clip.ndim == 2 and clip.dtype == np.float64 else TOL)
+
+    def schedule(self, mu0: float, rho: float) -> Schedule:
+        """Return the schedule that starts at `mu0`."""
+        require_schedule(self.tol, self._max_iter, rho)
+        return Schedule(mu0, rho, self.tol, self._max_iter)
+
+    def solve(
+        self,
+        step: LowRankStep,
+        schedule: Schedule,
+        smoothing: BackgroundTerm | None = None,
+        *,
+        spent: int = 0,
+    ) -> Solution:
+        """Run the ADMM loop, after `spent` of the iterations went to earlier runs."""
+        return admm(
+            self.data,
+            step,
+            self.lam,
+            replace(schedule, max_iter=schedule.max_iter - spent),
+            weights=self._weights,
+            smoothing=smoothing,
+            progress=lambda done, total: self.clip.report(spent + done, spent + total),
+        )
+
+    def result(self, name: str, solution: Solution, schedule: Schedule, **own: Any) -> Separation:
+        """Put a solution back into the video's units."""
+        parameters = {"sparsity": self._sparsity, "lam": self.lam, **own, **asdict(schedule)}
+        restored = solution._replace(low_rank=interleaved(solution.low_rank, self.clip.scale))
+        return separation(self.clip, restored, name, parameters)

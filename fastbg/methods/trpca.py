@@ -1,0 +1,45 @@
+"""Tensor robust PCA (Lu, Feng, Chen, Liu, Lin and Yan): STRPCA without its graphs."""
+
+from typing import Unpack
+
+from numpy.typing import ArrayLike
+
+from fastbg.clip import Clip, Common
+from fastbg.linalg.strpca import RHO
+from fastbg.methods.common import method
+from fastbg.methods.solver import MAX_ITER, TENSOR_SPARSITY, TOL, solve_tensor
+from fastbg.separation import Separation
+
+
+@method
+def trpca(
+    video: ArrayLike,
+    *,
+    sparsity: float = TENSOR_SPARSITY,
+    shrink_mean: bool = False,
+    rho: float = RHO,
+    tol: float = TOL,
+    max_iter: int = MAX_ITER,
+    **common: Unpack[Common],
+) -> Separation:
+    """Minimise `|B|_TNN + lam |F|_1` subject to `X = B + F`.
+
+    Args:
+        video: `(T, H, W)` or `(T, H, W, C)`. Each channel is its own tensor. NaN is missing.
+        sparsity: `lam`, in units of Lu's `1 / sqrt(max(H, W) T)`. More gives a sparser foreground.
+        shrink_mean: Penalise the mean picture too. With `sparsity=1`, that is Lu's problem.
+        rho: The growth of mu in each iteration. Nearer 1 is slower, and ends nearer the minimum.
+        tol: The residual and the change at which to stop, relative to the norm of the data.
+        max_iter: The most iterations. Stopping there warns.
+    """
+    return solve_tensor(
+        Clip.of(video, common),
+        "trpca",
+        sparsity=sparsity,
+        spatial=0.0,
+        temporal=0.0,
+        shrink_mean=shrink_mean,
+        rho=rho,
+        tol=tol,
+        max_iter=max_iter,
+    )

@@ -1,0 +1,65 @@
+"""Robust PCA with the truncated nuclear norm, by the two-step scheme of Chen, Zhao and Cao."""
+
+from typing import Unpack
+
+from numpy.typing import ArrayLike
+
+from fastbg.clip import Clip, Common
+from fastbg.errors import InputError
+from fastbg.linalg.admm import Iteration, Solution, distance, norm
+from fastbg.linalg.checks import require_count
+from fastbg.linalg.lowrank import TruncatedStep
+from fastbg.methods.common import method
+from fastbg.methods.pcp import MU0, RHO
+from fastbg.methods.solver import MAX_ITER, MatrixProblem
+from fastbg.separation import Separation
+
+
+@method
+def truncated_rpca(
+    video: ArrayLike,
+    *,
+    rank: int = 1,
+    sparsity: float = 1.0,
+    rho: float = RHO,
+    tol: float | None = None,
+    max_iter: int = MAX_ITER,
+    **common: Unpack[Common],
+) -> Separation:
+    """Minimise `sum_{i > r} s_i(B) + lam |F|_1` subject to `D = B + F`.
+
+    The outer step fixes the leading r singular vectors of B. The inner step solves the convex
+    problem that is left. They alternate until B stops changing.
+
+    Args:
+        video: `(T, H, W)` or `(T, H, W, C)`, or a matrix of one frame a row. NaN is missing.
+        rank: `r`, the number of singular values that go free.
+        sparsity: `lam`, in units of `1 / sqrt(max(m, n))`. More gives a sparser foreground.
+        rho: The growth of mu in each iteration.
+        tol: As for `pcp`.
+        max_iter: The most inner iterations in all. Stopping there warns.
+    """
+    require_count(rank=rank)
+    clip = Clip.of(video, common, matrix=True)
+    frames, values = len(clip.frames), clip.frames[0].size
+    if rank >= min(frames, values):
+        raise InputError(
+            f"rank is {rank}, which leaves nothing to penalise in {frames} frames of {values} "
+            f"values; pass a rank below {min(frames, values)}, or more data"
+        )
+    problem = MatrixProblem(clip, sparsity, tol, max_iter, extra_arrays=1)
+    schedule = problem.schedule(MU0 / problem.top, rho)
+
+    history: list[Iteration] = []
+    low_rank, size, converged = problem.data, norm(problem.data), False
+    while not converged and len(history) < max_iter:
+        step = TruncatedStep(low_rank, rank, tol=problem.tol)
+        inner = problem.solve(step, schedule, spent=len(history))
+        history += inner.history
+        if not inner.converged:  # a run that was cut short is worse than the last whole one
+            low_rank = inner.low_rank if low_rank is problem.data else low_rank
+            break
+        converged = distance(inner.low_rank, low_rank) <= problem.tol * size
+        low_rank = inner.low_rank
+    solution = Solution(low_rank, history, converged)
+    return problem.result("truncated_rpca", solution, schedule, rank=rank)
