@@ -1,8 +1,13 @@
-"""Checks on the options of the solvers and the graphs."""
+"""Checks on the arguments of the solvers and the graphs."""
 
 import math
 from numbers import Integral
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastbg.arrays import Array
+from fastbg.clip import real_array, require_memory
 from fastbg.errors import InputError
 
 
@@ -26,3 +31,13 @@ def require_window(window: int | None) -> None:
         raise InputError(
             f"window is {window!r}; pass an odd side of 3 or more, or None for the whole frame"
         )
+
+
+def finite_floats(values: ArrayLike, name: str) -> Array:
+    """Return `values` in the dtype that the algebra works in."""
+    array = real_array(values, name)
+    if array.dtype.kind == "f" and not np.isfinite([array.min(), array.max()]).all():
+        raise InputError(f"{name} holds NaN or infinities; fill them in first")
+    dtype = np.dtype(np.float64 if array.dtype.kind == "f" and array.itemsize >= 8 else np.float32)
+    require_memory(array.size * dtype.itemsize)
+    return array.astype(dtype, copy=False)

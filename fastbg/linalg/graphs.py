@@ -9,10 +9,11 @@ from typing import Protocol
 import numpy as np
 
 from fastbg.arrays import Array
+from fastbg.clip import require_memory
 from fastbg.kernels import graph, patches
 from fastbg.kernels.jit import thread_count
 from fastbg.linalg.blocks import BLOCK_VALUES, for_each, spans
-from fastbg.linalg.spectral import gram
+from fastbg.linalg.spectral import gram, gram_bytes
 
 #: The paper's number of neighbours and side of a patch, in pixels.
 NEIGHBOURS, PATCH_SIZE = 10, 8
@@ -37,6 +38,7 @@ def nearest(points: Array, k: int, *, exact: bool | None, seed: int) -> tuple[Ar
         exact = count <= EXACT_POINTS
     if not exact and count > k + 1:
         return _approximate_nearest(points, k, seed)
+    require_memory(gram_bytes(count))
     products = gram(points)
     lengths = products.diagonal()
     squares = lengths[:, None] + lengths - 2 * products

@@ -64,6 +64,11 @@ def gram(stack: Array) -> Array:
     return _sum_over_columns(_outer, stack)
 
 
+def gram_bytes(side: int) -> int:
+    """Return the memory for one Gram matrix, its partial sums and its eigenvectors."""
+    return 6 * 8 * side**2
+
+
 def left_singular(stack: Array, start: Array | None = None) -> tuple[Array, Array]:
     """Return the descending singular values and the left vectors of each wide matrix.
 

@@ -11,10 +11,10 @@ from fastbg.clip import Clip, require_memory, require_positive
 from fastbg.errors import ConvergenceWarning, InputError
 from fastbg.linalg.admm import BackgroundTerm, Schedule, Solution, admm
 from fastbg.linalg.checks import require_count
-from fastbg.linalg.graphs import EXACT_POINTS, patch_graph_bytes
+from fastbg.linalg.graphs import patch_graph_bytes
 from fastbg.linalg.layout import interleaved, prepare
 from fastbg.linalg.lowrank import LowRankStep, as_matrix, matrix_lambda, tensor_lambda
-from fastbg.linalg.spectral import largest_singular_value
+from fastbg.linalg.spectral import gram_bytes, largest_singular_value
 from fastbg.linalg.strpca import solve_strpca
 from fastbg.separation import Separation
 
@@ -47,11 +47,6 @@ def require_arrays(clip: Clip, copies: float, other_bytes: float = 0) -> None:
     require_memory(copies * clip.frames.size * clip.dtype.itemsize + other_bytes)
 
 
-def gram_bytes(side: int) -> int:
-    """Return the memory for one Gram matrix, its partial sums and its eigenvectors."""
-    return 6 * 8 * side**2
-
-
 def separation(clip: Clip, solution: Solution, name: str, parameters: dict[str, Any]) -> Separation:
     """Wrap a `(T, H, W, C)` solution, and warn if it did not converge."""
     if not solution.converged:
@@ -68,9 +63,11 @@ def separation(clip: Clip, solution: Solution, name: str, parameters: dict[str, 
 
 
 def _diagnosis(solution: Solution, tol: float) -> str:
-    if not solution.low_rank.any():
-        return "the background is zero and the foreground took everything; raise sparsity"
     last = solution.history[-1]
+    if max(last.residual, last.change) <= tol:
+        if not solution.low_rank.any():
+            return "the background is zero and the foreground took everything; raise sparsity"
+        return "the background was still changing between outer steps; raise max_iter"
     state = (
         f"after {len(solution.history)} iterations the residual is {last.residual:.1e} "
         f"and the change {last.change:.1e}, with tol={tol:g}"
@@ -86,7 +83,7 @@ def solve_tensor(clip: Clip, name: str, **options: Any) -> Separation:
     require_schedule(options["tol"], options["max_iter"], options["rho"])
     frames, height, width, channels = clip.frames.shape
     tensor = options.get("tensor", True)
-    other_bytes = gram_bytes(min(frames, EXACT_POINTS) if tensor else frames)
+    other_bytes = 0 if tensor else gram_bytes(min(frames, clip.frames[0].size))
     if options["spatial"]:
         graph = (options[key] for key in ("neighbours", "patch_size", "window"))
         other_bytes += patch_graph_bytes((frames, channels, height, width), *graph)

@@ -4,7 +4,7 @@ from typing import Unpack
 
 from numpy.typing import ArrayLike
 
-from fastbg.clip import Clip, Common
+from fastbg.clip import Clip, Common, require_positive
 from fastbg.errors import InputError
 from fastbg.linalg.admm import Iteration, Solution, distance, norm
 from fastbg.linalg.checks import require_count
@@ -14,12 +14,16 @@ from fastbg.methods.pcp import MU0, RHO
 from fastbg.methods.solver import MAX_ITER, MatrixProblem
 from fastbg.separation import Separation
 
+#: The outer tolerance over the inner. Below it, outer steps only trade noise between B and F.
+_OUTER_SLACK = 30
+
 
 @method
 def truncated_rpca(
     video: ArrayLike,
     *,
     rank: int = 1,
+    outer_tol: float | None = None,
     sparsity: float = 1.0,
     rho: float = RHO,
     tol: float | None = None,
@@ -33,13 +37,17 @@ def truncated_rpca(
 
     Args:
         video: `(T, H, W)` or `(T, H, W, C)`, or a matrix of one frame a row. NaN is missing.
-        rank: `r`, the number of singular values that go free.
+        rank: `r`, the number of singular values that go free. Keep it at or below the true
+            rank: spare ones go on to fit the foreground.
+        outer_tol: The change in B between outer steps at which to stop, relative to the norm of
+            the data. By default 30 times `tol`.
         sparsity: `lam`, in units of `1 / sqrt(max(m, n))`. More gives a sparser foreground.
         rho: The growth of mu in each iteration.
         tol: As for `pcp`.
         max_iter: The most inner iterations in all. Stopping there warns.
     """
     require_count(rank=rank)
+    require_positive(outer_tol=outer_tol)
     clip = Clip.of(video, common, matrix=True)
     frames, values = len(clip.frames), clip.frames[0].size
     if rank >= min(frames, values):
@@ -49,6 +57,7 @@ def truncated_rpca(
         )
     problem = MatrixProblem(clip, sparsity, tol, max_iter, extra_arrays=1)
     schedule = problem.schedule(MU0 / problem.top, rho)
+    outer_tol = outer_tol or _OUTER_SLACK * problem.tol
 
     history: list[Iteration] = []
     low_rank, size, converged = problem.data, norm(problem.data), False
@@ -59,7 +68,7 @@ def truncated_rpca(
         if not inner.converged:  # a run that was cut short is worse than the last whole one
             low_rank = inner.low_rank if low_rank is problem.data else low_rank
             break
-        converged = distance(inner.low_rank, low_rank) <= problem.tol * size
+        converged = distance(inner.low_rank, low_rank) <= outer_tol * size
         low_rank = inner.low_rank
     solution = Solution(low_rank, history, converged)
-    return problem.result("truncated_rpca", solution, schedule, rank=rank)
+    return problem.result("truncated_rpca", solution, schedule, rank=rank, outer_tol=outer_tol)
