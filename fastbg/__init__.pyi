@@ -2,6 +2,7 @@ from . import activity as activity
 from . import datasets as datasets
 from . import linalg as linalg
 from . import metrics as metrics
+from . import plot as plot
 from .activity import find_events as find_events
 from .activity import find_objects as find_objects
 from .errors import ConvergenceWarning as ConvergenceWarning
@@ -19,6 +20,7 @@ from .methods.gamma_rpca import gamma_rpca as gamma_rpca
 from .methods.median import median as median
 from .methods.pcp import pcp as pcp
 from .methods.segment import segment as segment
+from .methods.strpca import strpca as strpca
 from .methods.strpca_admm import strpca_admm as strpca_admm
 from .methods.trpca import trpca as trpca
 from .methods.truncated_rpca import truncated_rpca as truncated_rpca

@@ -149,17 +149,22 @@ def kernel_ready(array: Array, name: str = "the video") -> Array:
     return ready
 
 
+def spread_sample(values: Array, count: int) -> Array:
+    """Return `count` of the values, as a flat array."""
+    # Golden-ratio steps fall evenly on every row, column and channel, whatever the shape.
+    spread = np.arange(count) * 0.6180339887498949
+    places = ((spread - np.floor(spread)) * values.size).astype(np.intp)
+    return values.reshape(-1)[places] if values.flags.c_contiguous else values.flat[places]
+
+
 def value_range(values: Array) -> tuple[float, float]:
     """Estimate the darkest and brightest values, ignoring a few outliers where possible."""
-    flat = values.reshape(-1)
-    # Golden-ratio steps fall evenly on every row, column and channel, whatever the shape.
-    spread = np.arange(_RANGE_SAMPLE) * 0.6180339887498949 % 1.0
-    sample = flat[(spread * flat.size).astype(np.intp)].astype(np.float64)
+    sample = spread_sample(values, _RANGE_SAMPLE).astype(np.float64)
     sample = np.sort(sample[~np.isnan(sample)])
     trim = int(_RANGE_OUTLIERS * sample.size)
     if sample.size and sample[trim] < sample[-1 - trim]:
         return float(sample[trim]), float(sample[-1 - trim])
-    return float(np.fmin.reduce(flat)), float(np.fmax.reduce(flat))
+    return float(np.fmin.reduce(values, axis=None)), float(np.fmax.reduce(values, axis=None))
 
 
 @dataclass(frozen=True)

@@ -91,5 +91,15 @@ class Separation:
     def _build_still(self) -> Array:
         return temporal_median(self._backdrop)
 
+    def _repr_png_(self) -> bytes | None:
+        """Show a busy frame, the still image and the mask in a notebook."""
+        from fastbg.device import is_foreign
+        from fastbg.pictures import preview
+
+        if self._clip.ndim == 2 or is_foreign(self._clip.frames):
+            return None
+        masks = np.moveaxis(self.mask, self._clip.options.time_axis, 0)
+        return preview(self._clip.frames, self.still, masks)
+
     def __repr__(self) -> str:
         return f"<Separation by {self.method} of {self.video.shape}, converged={self.converged}>"

@@ -64,3 +64,65 @@ def label_runs(runs: Array, count: int, labels: Array) -> int:
         else:
             labels[run] = labels[labels[run]]
     return regions
+
+
+@serial
+def regions_of(mask: Array) -> tuple[Array, Array, int]:
+    """Return a mask's runs, the region of each, and the number of regions."""
+    runs = np.empty((mask.shape[0] * ((mask.shape[1] + 1) // 2), 3), np.int32)
+    count = find_runs(mask, runs)
+    labels = np.empty(count, np.int32)
+    return runs[:count], labels, label_runs(runs, count, labels)
+
+
+@serial
+def paint_runs(runs: Array, labels: Array, values: Array, out: Array) -> None:
+    """Set the pixels of each region whose value is not negative to that value."""
+    for run in range(len(runs)):
+        value, y, first = values[labels[run]], runs[run, 0], np.uint64(runs[run, 1])
+        for i in range(runs[run, 2] - runs[run, 1] if value >= 0 else 0):
+            out[y, first + np.uint64(i)] = value
+
+
+@serial
+def region_peaks(runs: Array, labels: Array, regions: int, values: Array) -> Array:
+    """Return each region's largest value."""
+    peaks = np.zeros(regions, np.int32)
+    for run in range(len(runs)):
+        peak, y, first = np.uint8(0), runs[run, 0], np.uint64(runs[run, 1])
+        for i in range(runs[run, 2] - runs[run, 1]):
+            peak = max(peak, values[y, first + np.uint64(i)])
+        peaks[labels[run]] = max(peaks[labels[run]], peak)
+    return peaks
+
+
+@serial
+def region_boxes(runs: Array, labels: Array, regions: int) -> Array:
+    """Return each region's top, bottom, left, right and area. The ends are exclusive."""
+    boxes = np.zeros((regions, 5), np.int64)
+    for run in range(len(runs)):
+        box = labels[run]
+        if boxes[box, 4] == 0:
+            boxes[box, 0], boxes[box, 2] = runs[run, 0], runs[run, 1]
+        boxes[box, 1] = runs[run, 0] + 1
+        boxes[box, 2] = min(boxes[box, 2], runs[run, 1])
+        boxes[box, 3] = max(boxes[box, 3], runs[run, 2])
+        boxes[box, 4] += runs[run, 2] - runs[run, 1]
+    return boxes
+
+
+@serial
+def fill_holes(mask: Array) -> None:
+    """Set to 1 each region of zeros that does not touch the border."""
+    height, width = mask.shape
+    gaps = np.empty((height, width), np.uint8)
+    for y in range(height):
+        for x in range(width):
+            gaps[y, x] = mask[y, x] == 0
+    runs, labels, regions = regions_of(gaps)
+    boxes = region_boxes(runs, labels, regions)
+    values = np.empty(regions, np.int32)
+    for i in range(regions):
+        inner = boxes[i, 0] > 0 and boxes[i, 1] < height and boxes[i, 2] > 0 and boxes[i, 3] < width
+        values[i] = 1 if inner else -1
+    paint_runs(runs, labels, values, mask)

@@ -1,13 +1,68 @@
 """Masks from a video and any background."""
 
 import numpy as np
-from scipy import ndimage
 
 from fastbg.arrays import Array
-from fastbg.clip import Clip
+from fastbg.clip import Clip, require_memory, spread_sample
+from fastbg.kernels.outline import OBJECT
+from fastbg.scene.comparison import Comparison
+from fastbg.scene.levels import Grid, Scale, evenly
+from fastbg.scene.lighting import even_lighting
+from fastbg.scene.model import REFITS, sample_size
+from fastbg.scene.noise import DEVIATIONS, Noise
+
+#: The standard deviation of normal noise over the median of its absolute value.
+_DEVIATION_PER_MEDIAN = 1.4826
+#: In a plain matrix, smaller entries than this share of the range are taken as rounding.
+_MATRIX_FLOOR = 0.01
+
+
+def _outlying_entries(clip: Clip, backdrop: Array) -> Array:
+    """A plain matrix has no neighbours to consult, so each entry stands alone."""
+    distances = np.nan_to_num(np.abs(clip.frames - backdrop)[..., 0], copy=False)
+    noise = _DEVIATION_PER_MEDIAN * np.median(spread_sample(distances, 30_000))
+    low, high = clip.range
+    floor = _MATRIX_FLOOR * (clip.options.data_range or high - low)
+    return distances > max(DEVIATIONS * noise, floor) / clip.options.sensitivity
 
 
 def masks_against(clip: Clip, backdrop: Array) -> Array:
     """Return `(T, H, W)` masks of what differs from a `(T or 1, H, W, C)` background."""
-    far = np.abs(clip.frames - backdrop).max(axis=-1) > 0.1 * clip.scale
-    return ndimage.uniform_filter(far.astype(np.float32), (1, 5, 5)) > 0.5
+    if clip.ndim == 2:
+        return _outlying_entries(clip, backdrop)
+    frames, height, width, channels = clip.frames.shape
+    require_memory(frames * height * width)
+    grid = Grid.of(height, width)
+    picks = evenly(0, frames, sample_size(grid, channels) // 2)
+    scale = Scale.of(clip.frames, picks, clip.options.data_range)
+    backdrop = np.ascontiguousarray(backdrop, clip.dtype).view()
+    backdrop.flags.writeable = False
+
+    def stills(picks: Array) -> Array:
+        return scale.load(backdrop, picks).astype(np.float32)
+
+    static = stills(picks[:1]) if len(backdrop) == 1 else None
+
+    def compare(picks: Array) -> Comparison:
+        levels, lighting = scale.load(clip.frames, picks), even_lighting(len(picks), channels, grid)
+        return Comparison(
+            grid, scale.white, levels, stills(picks) if static is None else static, lighting
+        )
+
+    sample = compare(picks)
+    noise = Noise.guess(sample)
+    for _ in range(REFITS):
+        noise.refit(sample, noise.detector(grid, sample.stills, scale, 1.0), follow=False)
+    detector, shadow = (
+        noise.detector(grid, sample.stills, scale, clip.options.sensitivity),
+        noise.shadow(),
+    )
+    del sample
+
+    labels = np.empty((frames, height, width), np.uint8)
+    for block in grid.blocks(frames):
+        reading = compare(np.arange(frames)[block]).read(detector)
+        reading.outline(grid.reach, shadow, clip.options.min_area, labels[block])
+        labels[block] &= OBJECT
+        clip.report(block.stop, frames)
+    return labels.view(bool)

@@ -3,8 +3,87 @@
 import numpy as np
 
 from fastbg.arrays import Array
+from fastbg.kernels.candidates import GHOST
+from fastbg.kernels.filters import box_blur
+from fastbg.kernels.lighting import FLAT
+from fastbg.kernels.median import median_of_chosen, median_of_columns
+from fastbg.kernels.survey import CELL, recurrence
+from fastbg.scene.comparison import Comparison, Detector
+from fastbg.scene.levels import Grid, Survey
+
+#: The share of the sample that the first still is the median of, and the fewest frames.
+CHOSEN_SHARE, FEWEST_CHOSEN = 0.1, 3
+#: The side of the blocks whose texture is compared, in cells.
+_BLOCK_CELLS = 2
 
 
 def temporal_median(frames: Array) -> Array:
-    """Return the `(H, W, C)` median of `(T, H, W, C)` frames."""
-    return np.median(frames, axis=0).astype(np.result_type(frames.dtype, np.float32))
+    """Return the `(H, W, C)` median of `(T, H, W, C)` frames, leaving out NaN."""
+    median = np.empty(frames.shape[1:], np.result_type(frames.dtype, np.float32))
+    rows = np.ascontiguousarray(frames).reshape(len(frames), -1)
+    median_of_columns(rows, median.reshape(-1))
+    return median
+
+
+def _with_surroundings(scores: Array) -> Array:
+    """Add each block's near and far neighbours, which decide for blocks without texture."""
+    near, far, spare = np.empty((3, *scores.shape), np.float32)
+    for frame, picture in enumerate(scores):
+        box_blur(picture, 1, near[frame])
+        box_blur(near[frame], 3, spare[frame])
+        box_blur(spare[frame], 3, far[frame])
+    return scores / 4 + near + far
+
+
+def first_still(levels: Array, survey: Survey, grid: Grid) -> Array:
+    """Return `(1, C, H, W)` levels: in each block, the median of the frames whose texture recurs most.
+
+    The background shows the same texture whenever it is seen, under any light. What covers it,
+    even for most of the time, seldom looks the same twice.
+    """
+    rows, columns = (-(-count // _BLOCK_CELLS) for count in grid.cells)
+    scores = np.empty((rows, len(levels), columns), np.float32)
+    recurrence(survey.greys, _BLOCK_CELLS * CELL, FLAT / 2, scores)
+    scores = _with_surroundings(np.ascontiguousarray(scores.swapaxes(0, 1)))
+    unseen = np.isnan(survey.colours[:, 0]).astype(np.float32)
+    for axis in (1, 2):
+        unseen = np.add.reduceat(unseen, np.arange(0, unseen.shape[axis], _BLOCK_CELLS), axis)
+    count = min(max(FEWEST_CHOSEN, int(CHOSEN_SHARE * len(levels))) | 1, len(levels))
+    chosen = np.argsort(10 * unseen - scores, axis=0, kind="stable")[:count]
+    still = np.empty((1, *levels.shape[1:]), np.float32)
+    chosen = np.ascontiguousarray(chosen.transpose(1, 2, 0))
+    median_of_chosen(levels, chosen, _BLOCK_CELLS * grid.cell, still[0])
+    return still
+
+
+def copy_into_still(frames: Comparison, index: int, where: Array) -> None:
+    """Replace the still, where a frame knows better, by that frame under the still's light."""
+    ys, xs = np.nonzero(where & (frames.levels[index, 0] > 0))
+    gains = frames.lighting[index][:-1, ys // frames.grid.cell, xs // frames.grid.cell]
+    frames.stills[0][:, ys, xs] = frames.levels[index][:, ys, xs] / gains
+
+
+def remove_ghosts(sample: Comparison, detector: Detector) -> tuple[bool, Array]:
+    """Repair the still where two frames or more show what was behind an object in it.
+
+    Return whether there were any, and the peaks of evidence that were seen on the way.
+    """
+    patches, peaks = [], []
+    for part in sample.parts():
+        reading = part.read(detector)
+        peaks.append(reading.peaks)
+        # Adding one wraps the highest state round to 0, and the other objects' lie above GHOST.
+        certainty = np.where(reading.states <= GHOST, reading.states, 0).max(axis=(1, 2))
+        covered = reading.covered(2 * sample.grid.reach, 1, GHOST).view(bool)
+        patches += zip(certainty, covered, strict=True)
+    order = [i for i in np.argsort([-int(c) for c, _ in patches], kind="stable") if patches[i][0]]
+    votes = np.zeros(sample.levels.shape[2:], np.uint8)
+    for index in order:
+        votes += patches[index][1]
+    pending = votes >= 2
+    found = bool(pending.any())
+    for index in order if found else ():
+        if (where := pending & patches[index][1]).any():
+            copy_into_still(sample, index, where)
+            pending &= ~where
+    return found, np.concatenate(peaks)

@@ -1,0 +1,250 @@
+"""Affine alignment of grey pictures to a reference, by robust Lucas-Kanade on sparse points.
+
+A reference is a `(levels, 5, points)` array: on each level of a pyramid, the x, y, value and two
+gradients of the steepest pixel in each square of a grid.
+"""
+
+import numpy as np
+
+from fastbg.arrays import Array
+from fastbg.kernels.jit import kernel, prange, serial
+
+PYRAMID_LEVELS = 3
+_GRID = 20  # squares along each side, each giving one point for x and one for y
+POINTS = 2 * _GRID * _GRID
+_SEARCH = 4  # pixels of the coarsest level that are tried in each direction
+_FEWEST_POINTS = 200  # a tiny picture has so few that any motion seems to help
+_STEPS = 8
+_SETTLED = 0.02  # pixels
+_UNKNOWNS = 8  # six of the affine map, a gain and an offset
+
+
+@serial
+def _halve(picture: Array) -> Array:
+    half = np.empty((picture.shape[0] // 2, picture.shape[1] // 2), np.float32)
+    for y in range(half.shape[0]):
+        for x in range(half.shape[1]):
+            upper = picture[2 * y, 2 * x] + picture[2 * y, 2 * x + 1]
+            lower = picture[2 * y + 1, 2 * x] + picture[2 * y + 1, 2 * x + 1]
+            half[y, x] = np.float32(0.25) * (upper + lower)
+    return half
+
+
+@serial
+def reference_points(picture: Array) -> Array:
+    """Choose the points by which other pictures are aligned to this one."""
+    points = np.zeros((PYRAMID_LEVELS, 5, POINTS), np.float32)
+    for level in range(PYRAMID_LEVELS):
+        height, width = picture.shape
+        for point in range(POINTS):
+            row, column = divmod(point // 2, _GRID)
+            steepest = -1.0
+            points[level, 2, point] = np.nan
+            for y in range(1 + row * (height - 2) // _GRID, 1 + (row + 1) * (height - 2) // _GRID):
+                first = 1 + column * (width - 2) // _GRID
+                for x in range(first, 1 + (column + 1) * (width - 2) // _GRID):
+                    across = 0.5 * (picture[y, x + 1] - picture[y, x - 1])
+                    down = 0.5 * (picture[y + 1, x] - picture[y - 1, x])
+                    slope = abs(down if point % 2 else across)
+                    if slope > steepest and not np.isnan(across + down):
+                        steepest = slope
+                        for field, value in enumerate((x + 0.0, y + 0.0, picture[y, x] + 0.0)):
+                            points[level, field, point] = value
+                        points[level, 3, point], points[level, 4, point] = across, down
+        picture = _halve(picture)
+    return points
+
+
+@serial
+def _sample(picture: Array, points: Array, motion: Array, seen: Array) -> None:
+    """Read the picture where `motion` takes each point. Outside it, write NaN."""
+    height, width = picture.shape
+    a, b, c = np.float32(motion[0, 0]), np.float32(motion[0, 1]), np.float32(motion[0, 2])
+    d, e, f = np.float32(motion[1, 0]), np.float32(motion[1, 1]), np.float32(motion[1, 2])
+    for i in range(POINTS):
+        x = a * points[0, i] + b * points[1, i] + c
+        y = d * points[0, i] + e * points[1, i] + f
+        seen[i] = np.nan
+        if 0 <= x < width - 1 and 0 <= y < height - 1:
+            left, top = np.uint32(x), np.uint32(y)
+            across, down = x - np.float32(left), y - np.float32(top)
+            upper = picture[top, left] + across * (picture[top, left + 1] - picture[top, left])
+            lower = picture[top + 1, left]
+            lower += across * (picture[top + 1, left + 1] - lower)
+            seen[i] = upper + down * (lower - upper)
+
+
+@serial
+def _residuals(points: Array, seen: Array, residuals: Array) -> float:
+    """Compare at equal brightness, and return a typical size of residual that outliers barely move."""
+    ours = theirs = np.float32(0)
+    for i in range(POINTS):
+        ratio = seen[i] / points[2, i]
+        ours += np.float32(1) if ratio == ratio else np.float32(0)
+        theirs += ratio if ratio == ratio else np.float32(0)
+    if ours < _UNKNOWNS:
+        residuals.fill(np.nan)
+        return np.inf
+    gain = theirs / ours
+    for _ in range(3):  # steps towards the most common ratio
+        ours = theirs = np.float32(0)
+        for i in range(POINTS):
+            ratio = seen[i] / points[2, i]
+            weight = np.float32(1) / (np.float32(0.03) * gain + abs(ratio - gain))
+            ours += weight if ratio == ratio else np.float32(0)
+            theirs += weight * ratio if ratio == ratio else np.float32(0)
+        gain = theirs / ours
+    roots = count = np.float32(0)
+    for i in range(POINTS):
+        residual = seen[i] / gain - points[2, i]
+        residuals[i] = residual
+        roots += np.sqrt(abs(residual)) if residual == residual else np.float32(0)
+        count += np.float32(1) if residual == residual else np.float32(0)
+    return (roots / count) ** 2 + 1e-3
+
+
+@serial
+def _solve(system: Array) -> None:
+    """Gauss-Jordan on a positive definite `(n, n + 1)` system; the last column is the answer."""
+    for pivot in range(len(system)):
+        scale = 1.0 / system[pivot, pivot]
+        for column in range(system.shape[1]):
+            system[pivot, column] *= scale
+        for row in range(len(system)):
+            factor = system[row, pivot] if row != pivot else 0.0
+            for column in range(system.shape[1]):
+                system[row, column] -= factor * system[pivot, column]
+
+
+@serial
+def _refine(picture: Array, points: Array, motion: Array, stiffness: float) -> None:
+    """Improve `motion` in place. `stiffness` holds back all but translation."""
+    height, width = picture.shape
+    seen, weights = np.empty(POINTS, np.float32), np.empty(POINTS, np.float32)
+    terms = np.empty((_UNKNOWNS + 1, POINTS), np.float32)
+    residuals = terms[_UNKNOWNS]
+    for i in range(POINTS):
+        u, v = 2 * points[0, i] / width - 1, 2 * points[1, i] / height - 1
+        for axis in range(2):
+            slope = points[3 + axis, i]
+            terms[3 * axis, i], terms[3 * axis + 1, i] = slope * u, slope * v
+            terms[3 * axis + 2, i] = slope
+        terms[6, i], terms[7, i] = points[2, i] if points[2, i] > 0 else 0, 1
+    system = np.empty((_UNKNOWNS, _UNKNOWNS + 1))
+    for _ in range(_STEPS):
+        _sample(picture, points, motion, seen)
+        typical = np.float32(_residuals(points, seen, residuals))
+        if typical == np.inf:
+            return
+        for i in range(POINTS):
+            known = residuals[i] == residuals[i]
+            size = residuals[i] / (np.float32(2) * typical)
+            weights[i] = np.float32(1) / (np.float32(1) + size * size) if known else np.float32(0)
+            residuals[i] = residuals[i] if known else np.float32(0)
+        for row in range(_UNKNOWNS):
+            for column in range(row, _UNKNOWNS + 1):
+                total = np.float32(0)
+                for i in range(POINTS):
+                    total += weights[i] * terms[row, i] * terms[column, i]
+                system[row, column] = total
+                if column < _UNKNOWNS:
+                    system[column, row] = total
+        for row in range(_UNKNOWNS):
+            system[row, row] *= 1.001 + (stiffness if row < 6 and row % 3 < 2 else 0.0)
+            system[row, row] += 1e-6
+        _solve(system)
+        largest = 0.0
+        for axis in range(2):
+            by_u, by_v = system[3 * axis, _UNKNOWNS], system[3 * axis + 1, _UNKNOWNS]
+            shift = system[3 * axis + 2, _UNKNOWNS]
+            motion[axis, 0] -= 2 * by_u / width
+            motion[axis, 1] -= 2 * by_v / height
+            motion[axis, 2] -= shift - by_u - by_v
+            largest = max(largest, abs(by_u) + abs(by_v) + abs(shift))
+        if not largest > _SETTLED:
+            return
+
+
+@serial
+def _search(picture: Array, points: Array, motion: Array) -> None:
+    """Add the whole-pixel shift that matches best, for jolts beyond the gradients' reach."""
+    height, width = picture.shape
+    side = 2 * _SEARCH + 1
+    costs = np.zeros((side, side), np.float32)
+    seen, residuals = np.empty(POINTS, np.float32), np.empty(POINTS, np.float32)
+    _sample(picture, points, motion, seen)
+    typical = np.float32(_residuals(points, seen, residuals))
+    for i in range(0, POINTS, 3):
+        x = int(motion[0, 0] * points[0, i] + motion[0, 1] * points[1, i] + motion[0, 2] + 0.5)
+        y = int(motion[1, 0] * points[0, i] + motion[1, 1] * points[1, i] + motion[1, 2] + 0.5)
+        expected = points[2, i] * seen[i] / (points[2, i] + residuals[i])
+        if _SEARCH <= x < width - _SEARCH and _SEARCH <= y < height - _SEARCH and expected > 0:
+            for down in range(side):
+                for across in range(side):
+                    gap = picture[np.uint64(y + down - _SEARCH), np.uint64(x + across - _SEARCH)]
+                    gap = abs(gap - expected)
+                    costs[down, across] += gap if gap < 2 * typical else 2 * typical
+    best_down = best_across = _SEARCH
+    for down in range(side):
+        for across in range(side):
+            if costs[down, across] < costs[best_down, best_across]:
+                best_down, best_across = down, across
+    motion[0, 2] += best_across - _SEARCH
+    motion[1, 2] += best_down - _SEARCH
+
+
+@serial
+def _rescale(motion: Array, factor: float) -> None:
+    """Express `motion` on a grid with `factor` times as many pixels along each side."""
+    for axis in range(2):
+        stretch = motion[axis, 0] + motion[axis, 1] - 1
+        motion[axis, 2] = factor * motion[axis, 2] - 0.5 * (factor - 1) * stretch
+
+
+@serial
+def _align(picture: Array, reference: Array, motion: Array) -> float:
+    points = reference[0]
+    seen = np.empty(POINTS, np.float32)
+    before, after = np.empty(POINTS, np.float32), np.empty(POINTS, np.float32)
+    _sample(picture, points, np.eye(2, 3), seen)
+    _residuals(points, seen, before)
+    close = known = 0
+    for i in range(POINTS):
+        slope = abs(points[3, i]) + abs(points[4, i])
+        close += abs(before[i]) <= 0.15 * slope
+        known += before[i] == before[i]
+    if 2 * close >= known:  # most edges are within a fraction of a pixel already
+        for axis in range(2):
+            for column in range(3):
+                motion[axis, column] = axis == column
+        return 0.0
+    half = _halve(picture)
+    quarter = _halve(half)
+    _rescale(motion, 0.25)
+    _search(quarter, reference[2], motion)
+    _refine(quarter, reference[2], motion, 1.0)
+    _rescale(motion, 2.0)
+    _refine(half, reference[1], motion, 0.1)
+    _rescale(motion, 2.0)
+    _refine(picture, points, motion, 0.0)
+    _sample(picture, points, motion, seen)
+    area = motion[0, 0] * motion[1, 1] - motion[0, 1] * motion[1, 0]
+    if _residuals(points, seen, after) == np.inf or not 0.25 < area < 4:
+        return -1.0
+    benefit = 0
+    for i in range(POINTS):
+        slope = abs(points[3, i]) + abs(points[4, i])
+        benefit += abs(after[i]) < 0.5 * (abs(before[i]) if abs(before[i]) < slope else slope)
+        benefit -= abs(before[i]) < 0.5 * min(abs(after[i]), slope) and after[i] == after[i]
+    return benefit / max(known, _FEWEST_POINTS)
+
+
+@kernel
+def align_pictures(pictures: Array, reference: Array, motions: Array, benefits: Array) -> None:
+    """Refine each `(2, 3)` map from the reference's pixels to a picture's.
+
+    A benefit is the share of the points that the map brings closer than no motion does, less the
+    share that it takes further.
+    """
+    for i in prange(len(pictures)):
+        benefits[i] = _align(pictures[i], reference, motions[i])

@@ -1,0 +1,149 @@
+"""A first, quick reading of the evidence: which regions are objects, and which are ghosts.
+
+A ghost is a place where the object is in the still, and the frame shows what was behind it.
+"""
+
+import numpy as np
+
+from fastbg.arrays import Array
+from fastbg.kernels.filters import box_blur_bytes, spread
+from fastbg.kernels.jit import kernel, prange, serial
+from fastbg.kernels.regions import fill_holes, paint_runs, region_peaks, regions_of
+
+# The states of a pixel. From 1 to GHOST it is in a ghost, and the higher, the surer.
+GHOST, BODY, SPOT, SEED = 200, 253, 254, 255
+#: Evidence, of 255, above which a pixel is foreground.
+THRESHOLD = 115
+#: How much more of a region's outline must lie in the still than in the frame, from 0 to 1.
+_GHOST_MARGIN = 0.15
+#: Outline, in reaches, that a verdict is diluted by, since a short outline proves little.
+_OUTLINE_DOUBT = 30
+
+
+@serial
+def _mark(evidence: Array, mean: Array, bars: Array, state: Array) -> bool:
+    """Mark bodies, seeds and spots. A spot is 2x2 pixels that are all clear of the noise."""
+    height, width = evidence.shape
+    strongest = np.uint8(0)
+    for y in range(height):
+        below = min(y + 1, height - 1)
+        for x in range(width):
+            body = np.uint8(BODY) if mean[y, x] > THRESHOLD else np.uint8(0)
+            state[y, x] = np.uint8(SEED) if mean[y, x] > bars[0, y, x] else body
+        for x in range(width - 1):
+            upper = min(evidence[y, x], evidence[y, x + 1])
+            least = min(upper, min(evidence[below, x], evidence[below, x + 1]))
+            state[y, x] = max(state[y, x], np.uint8(SPOT) if least > bars[1, y, x] else np.uint8(0))
+        for x in range(width):
+            strongest = max(strongest, state[y, x])
+    return strongest >= SPOT
+
+
+@serial
+def _outline_vote(planes: Array, still: Array, y: int, x: int, out_y: int, out_x: int) -> float:
+    """Compare the step from inside to outside: 1 if it is all in the still, -1 in the frame."""
+    in_frame = in_still = 0.0
+    for c in range(len(planes)):
+        here, there = float(planes[c, y, x]), float(planes[c, out_y, out_x])
+        if here * there * still[c, y, x] * still[c, out_y, out_x] > 0:
+            in_frame += abs(here - there) / (here + there)
+            here, there = still[c, y, x], still[c, out_y, out_x]
+            in_still += abs(here - there) / (here + there)
+    return (in_still - in_frame) / (in_still + in_frame + 0.002)
+
+
+@serial
+def _run_votes(
+    planes: Array, still: Array, state: Array, run: Array, reach: int, tally: Array
+) -> None:
+    """Add the votes, and their number, along the part of the outline that a run touches."""
+    height, width = state.shape
+    y, start, stop = run[0], run[1], run[2]
+    depth = min(reach, (stop - start - 1) // 2)
+    for inside, outside in ((start + depth, start - 1 - reach), (stop - 1 - depth, stop + reach)):
+        if 0 <= outside < width and not state[y, outside]:
+            tally[0] += _outline_vote(planes, still, y, inside, y, outside)
+            tally[1] += 1
+    for way in (-1, 1):
+        outside, inside = y + way * (reach + 1), min(max(y - way * reach, 0), height - 1)
+        for x in range(start, stop if 0 <= outside < height else start, 2):
+            if not (state[y + way, x] or state[outside, x]):
+                row = inside if state[inside, x] else y
+                tally[0] += 2 * _outline_vote(planes, still, row, x, outside, x)
+                tally[1] += 2
+
+
+@serial
+def _cell_peaks(mean: Array, cell: int, out: Array) -> None:
+    height, width = mean.shape
+    columns = np.zeros(width, np.uint8)
+    for y in range(height):
+        for x in range(width):
+            columns[x] = max(columns[x], mean[y, x])
+        if y % cell == cell - 1 or y == height - 1:
+            for column in range(out.shape[1]):
+                peak = np.uint8(0)
+                for x in range(column * cell, min((column + 1) * cell, width)):
+                    peak, columns[x] = max(peak, columns[x]), 0
+                out[y // cell, column] = peak
+
+
+@serial
+def _judge(planes: Array, still: Array, reach: int, state: Array) -> None:
+    """Erase the regions that hold no seed or spot, and mark the ghosts."""
+    runs, labels, regions = regions_of(state)
+    strongest = region_peaks(runs, labels, regions, state)
+    tallies = np.zeros((regions, 2))
+    for run in range(len(runs)):
+        if strongest[labels[run]] >= SPOT:
+            _run_votes(planes, still, state, runs[run], reach, tallies[labels[run]])
+    verdicts = np.empty(regions, np.int32)
+    for i in range(regions):
+        ghost = tallies[i, 0] / (tallies[i, 1] + _OUTLINE_DOUBT * reach)
+        verdicts[i] = int(ghost * GHOST) if ghost > _GHOST_MARGIN else -1
+        verdicts[i] = verdicts[i] if strongest[i] >= SPOT else 0
+    paint_runs(runs, labels, verdicts, state)
+
+
+@kernel
+def find_candidates(
+    levels: Array,
+    stills: Array,
+    evidence: Array,
+    bars: Array,
+    reach: int,
+    cell: int,
+    states: Array,
+    peaks: Array,
+) -> None:
+    """Write each pixel's state, and each cell's peak of blurred evidence.
+
+    `bars` is `(2, H, W)`: what blurred evidence must pass to be a seed, and raw to be a spot.
+    """
+    for i in prange(len(levels)):
+        mean = np.empty(evidence.shape[1:], np.uint8)
+        box_blur_bytes(evidence[i], reach, mean)
+        _cell_peaks(mean, cell, peaks[i])
+        if _mark(evidence[i], mean, bars, states[i]):
+            _judge(levels[i], stills[np.int64(i) % len(stills)], reach, states[i])
+        else:
+            states[i].fill(0)
+
+
+@serial
+def _cover(state: Array, lowest: int, highest: int, reach: int, out: Array) -> None:
+    found = np.uint8(0)
+    for y in range(state.shape[0]):
+        for x in range(state.shape[1]):
+            out[y, x] = (state[y, x] >= np.uint8(lowest)) & (state[y, x] <= np.uint8(highest))
+            found |= out[y, x]
+    if found:
+        spread(out, reach, np.int64(1))
+        fill_holes(out)
+
+
+@kernel
+def cover(states: Array, lowest: int, highest: int, reach: int, out: Array) -> None:
+    """Write 1 on the states from `lowest` to `highest`, within `reach` of them, and in their holes."""
+    for i in prange(len(states)):
+        _cover(states[i], lowest, highest, reach, out[i])

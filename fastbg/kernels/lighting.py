@@ -1,0 +1,174 @@
+"""The lighting of each frame, as the log of its ratio to the still in each cell."""
+
+import numpy as np
+
+from fastbg.arrays import Array
+from fastbg.kernels.filters import box_blur
+from fastbg.kernels.jit import kernel, prange, serial
+from fastbg.kernels.survey import texture_match
+
+#: The mean squared slope below which a cell has no texture: steps of 1%.
+FLAT = 2e-4
+_ZERO, _ONE = np.float32(0), np.float32(1)
+# The rest are differences of log brightness.
+_SAME_GAIN = np.float32(0.05)  # cells this close share one exposure
+_UNCHANGED = np.float32(0.08)  # a cell this close to the still shows it, with or without texture
+_OUTLIER = np.float32(0.15)  # a cell this far from the lighting so far starts to lose its say
+_BINS, _BIN_WIDTH = 160, 0.05
+
+
+@serial
+def _exposure(ratios: Array, trust: Array, gains: Array) -> None:
+    """Write the most common ratio of each channel among the trusted cells."""
+    votes = np.zeros(_BINS)
+    total = 0.0
+    for i in range(len(trust)):
+        position = int(ratios[0, i] / _BIN_WIDTH + _BINS / 2)
+        votes[min(max(position, 0), _BINS - 1)] += trust[i]
+        total += trust[i]
+    median, below = 0, votes[0]
+    while below < total / 2 and median < _BINS - 1:
+        median += 1
+        below += votes[median]
+    gain = np.float32((median + 0.5 - _BINS / 2) * _BIN_WIDTH)
+    weights = np.empty(len(trust), np.float32)
+    for step in range(4):
+        weight = np.float32(1e-12)
+        for i in range(len(trust)):
+            off = (ratios[0, i] - gain) / _SAME_GAIN
+            weights[i] = trust[i] / ((_ONE + off * off) * (_ONE + off * off))
+            weight += weights[i]
+        for c in range(len(gains) if step == 3 else 1):
+            moment = _ZERO
+            for i in range(len(trust)):
+                moment += weights[i] * ratios[c, i]
+            gains[c] = moment / weight
+        gain = gains[0]
+
+
+@serial
+def _measure(
+    grey: Array,
+    colours: Array,
+    still_grey: Array,
+    still_colours: Array,
+    ratios: Array,
+    trust: Array,
+    gains: Array,
+) -> None:
+    channels = len(colours)
+    texture_match(grey, still_grey, FLAT, trust)
+    ours, theirs = colours.reshape(channels, -1), still_colours.reshape(channels, -1)
+    logs, weights = ratios.reshape(channels, -1), trust.reshape(-1)
+    for i in range(len(weights)):
+        # Where no cell has texture, all have an equal say.
+        weights[i] = (weights[i] * weights[i]) * (weights[i] * weights[i]) + np.float32(1e-4)
+    for c in range(channels):
+        for i in range(len(weights)):
+            ratio = ours[c, i] / theirs[c, i]
+            logs[c, i] = np.log(ratio) if ratio == ratio and c < 3 else _ZERO
+            weights[i] = weights[i] if ratio == ratio or c == 3 else _ZERO
+    _exposure(logs, weights, gains)
+    for i in range(len(weights)):
+        change = _ZERO
+        for c in range(channels):
+            change += logs[c, i] * logs[c, i]
+        change /= _UNCHANGED * _UNCHANGED * np.float32(channels)
+        if weights[i] > 0:
+            weights[i] = max(weights[i], _ONE / (_ONE + change * change))
+
+
+@kernel
+def measure_lighting(
+    greys: Array,
+    colours: Array,
+    still_grey: Array,
+    still_colours: Array,
+    ratios: Array,
+    trust: Array,
+    gains: Array,
+) -> None:
+    """Write each cell's log ratio, the trust that it shows the scene, and each frame's exposure."""
+    for i in prange(len(greys)):
+        _measure(greys[i], colours[i], still_grey, still_colours, ratios[i], trust[i], gains[i])
+
+
+@serial
+def _reweigh(ratios: Array, field: Array, trust: Array, out: Array) -> None:
+    """Lower the trust of cells that disagree with `field`."""
+    channels, cells = ratios.shape
+    for i in range(cells):
+        out[i] = _OUTLIER * _OUTLIER
+    for c in range(channels):
+        for i in range(cells):
+            out[i] += (ratios[c, i] - field[c, i]) ** 2 / np.float32(channels)
+    for i in range(cells):
+        out[i] = trust[i] * _OUTLIER * _OUTLIER / out[i]
+
+
+@serial
+def _add_patterns(ratios: Array, weights: Array, patterns: Array, field: Array) -> None:
+    """Fit what `field` leaves by the orthonormal patterns, one at a time."""
+    for k in range(len(patterns)):
+        pattern = patterns[k]
+        norm = np.float32(0.02)
+        for i in range(len(weights)):
+            norm += weights[i] * pattern[i] * pattern[i]
+        for c in range(len(ratios)):
+            amount = _ZERO
+            for i in range(len(weights)):
+                amount += weights[i] * pattern[i] * (ratios[c, i] - field[c, i])
+            for i in range(len(weights)):
+                field[c, i] += amount / norm * pattern[i]
+
+
+@serial
+def _fit(ratios: Array, trust: Array, gains: Array, patterns: Array, out: Array) -> None:
+    channels, rows, columns = ratios.shape
+    logs, field = ratios.reshape(channels, -1), out.reshape(channels + 1, -1)
+    space = np.empty((4, rows, columns), np.float32)
+    local, spare, support, weights = space[0], space[1], space[2], space[3]
+    flat_local, flat_support, flat_weights = (
+        local.reshape(-1),
+        support.reshape(-1),
+        weights.reshape(-1),
+    )
+    for c in range(channels):
+        for i in range(rows * columns):
+            field[c, i] = gains[c]
+    for _ in range(2):
+        _reweigh(logs, field, trust.reshape(-1), flat_weights)
+        _add_patterns(logs, flat_weights, patterns, field)
+    # What no pattern explains is averaged over the trusted cells nearby.
+    _reweigh(logs, field, trust.reshape(-1), flat_weights)
+    box_blur(weights, 1, spare)
+    box_blur(spare, 1, support)
+    for c in range(channels):
+        for i in range(rows * columns):
+            flat_local[i] = flat_weights[i] * (logs[c, i] - field[c, i])
+        box_blur(local, 1, spare)
+        box_blur(spare, 1, local)
+        for i in range(rows * columns):
+            field[c, i] += flat_local[i] / (flat_support[i] + np.float32(0.1))
+    # An edge of the lighting may lie anywhere within a cell, so its size is the doubt.
+    for y in range(rows):
+        above, below = max(y - 1, 0), min(y + 1, rows - 1)
+        for x in range(columns):
+            local[y, x] = min(out[0, above, x], out[0, y, x], out[0, below, x])
+            spare[y, x] = max(out[0, above, x], out[0, y, x], out[0, below, x])
+        for x in range(columns):
+            left, right = max(x - 1, 0), min(x + 1, columns - 1)
+            highest = max(spare[y, left], spare[y, x], spare[y, right])
+            out[channels, y, x] = 0.5 * (
+                highest - min(local[y, left], local[y, x], local[y, right])
+            )
+    for c in range(channels):
+        for i in range(rows * columns):
+            field[c, i] = np.exp(field[c, i])
+
+
+@kernel
+def fit_lighting(ratios: Array, trust: Array, gains: Array, patterns: Array, out: Array) -> None:
+    """Write `(n, C + 1, rows, columns)`: each channel's gain, then the relative doubt in it."""
+    for i in prange(len(ratios)):
+        _fit(ratios[i], trust[i], gains[i], patterns, out[i])

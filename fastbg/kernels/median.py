@@ -1,0 +1,62 @@
+"""Medians over time."""
+
+import numpy as np
+
+from fastbg.arrays import Array
+from fastbg.kernels.jit import kernel, prange, serial
+
+_UNKNOWN = np.float32(np.inf)
+
+
+@serial
+def _middle(rows: Array, out: Array) -> None:
+    """Write each column's lower median, leaving out infinities, or 0 if there is nothing else."""
+    count, width = rows.shape
+    for a in range(count):  # a sorting network, so that it vectorises across the columns
+        for b in range(a + 1, count):
+            for x in range(width):
+                rows[a, x], rows[b, x] = min(rows[a, x], rows[b, x]), max(rows[a, x], rows[b, x])
+    for x in range(width):
+        out[x] = 0
+    for a in range((count + 1) // 2):
+        for x in range(width):
+            out[x] = rows[a, x] if rows[2 * a, x] < _UNKNOWN else out[x]
+
+
+@serial
+def _chosen_band(levels: Array, chosen: Array, side: int, band: int, out: Array) -> None:
+    channels, height, width = out.shape
+    blocks, count = chosen.shape
+    rows = np.empty((count, width), np.float32)
+    for c in range(channels):
+        for y in range(band * side, min((band + 1) * side, height)):
+            for block in range(blocks):
+                first = np.uint64(block * side)
+                for k in range(count):
+                    frame = chosen[block, k]
+                    for i in range(min(side, width - block * side)):
+                        level = levels[frame, c, y, first + np.uint64(i)]
+                        rows[k, first + np.uint64(i)] = np.float32(level) if level else _UNKNOWN
+            _middle(rows, out[c, y])
+
+
+@kernel
+def median_of_chosen(levels: Array, chosen: Array, side: int, out: Array) -> None:
+    """Write each pixel's median over the few frames that `chosen[row, column]` lists for its block."""
+    for band in prange(len(chosen)):
+        _chosen_band(levels, chosen[band], side, np.int64(band), out)
+
+
+@kernel
+def median_of_columns(rows: Array, out: Array) -> None:
+    """Write the median of each column, leaving out NaN."""
+    tile = 64  # columns gathered at once, so that each cache line is read once
+    count, width = rows.shape
+    for block in prange((width + tile - 1) // tile):
+        first = np.int64(block) * tile
+        columns = np.empty((min(tile, width - first), count), rows.dtype)
+        for row in range(count):
+            for i in range(len(columns)):
+                columns[i, row] = rows[row, first + i]
+        for i in range(len(columns)):
+            out[first + i] = np.nanmedian(columns[i])

@@ -1,0 +1,71 @@
+"""From the moments of the residual to the precision that weighs it."""
+
+import numpy as np
+
+from fastbg.arrays import Array
+from fastbg.kernels.filters import box_blur
+from fastbg.kernels.jit import kernel, prange, serial
+
+_ONE = np.float32(1)
+
+
+@serial
+def _pool_term(moments: Array, term: int, reach: int, out: Array) -> None:
+    _, height, width = moments.shape
+    weighted = np.empty((height, width), np.float32)
+    for y in range(height):
+        for x in range(width):
+            weighted[y, x] = moments[0, y, x] * (moments[term, y, x] if term else _ONE)
+    box_blur(weighted, reach, out)
+
+
+@serial
+def _invert_row(pooled: Array, still: Array, tolerances: Array, y: int, out: Array) -> None:
+    channels, _, width = still.shape
+    matrix = np.empty((channels, channels, width), np.float32)
+    factor = np.empty(width, np.float32)
+    deviations, shade, floor = tolerances[0] ** 2, tolerances[1] ** 2, tolerances[2] ** 2
+    term = 1
+    for a in range(channels):
+        for b in range(a + 1):
+            along = shade if a < 3 else np.float32(0)
+            # A little more on the diagonal keeps equal channels invertible in float32.
+            margin, least = (np.float32(1.001), floor) if a == b else (_ONE, np.float32(0))
+            for x in range(width):
+                noise = deviations * pooled[term, y, x] / (pooled[0, y, x] + np.float32(0.5))
+                matrix[a, b, x] = margin * (noise + along * still[a, y, x] * still[b, y, x]) + least
+            for x in range(width if a != b else 0):
+                matrix[b, a, x] = matrix[a, b, x]
+            term += 1
+    for pivot in range(channels):  # Gauss-Jordan in place, for a whole row of pixels at once
+        for a in range(channels):
+            row = (pivot + a) % channels
+            for x in range(width):
+                factor[x] = matrix[row, pivot, x]
+                matrix[row, pivot, x] = row == pivot
+            for b in range(channels):
+                if row == pivot:
+                    for x in range(width):
+                        matrix[row, b, x] /= factor[x]
+                else:
+                    for x in range(width):
+                        matrix[row, b, x] -= factor[x] * matrix[pivot, b, x]
+    term = 0
+    for a in range(channels):
+        for b in range(a + 1):
+            for x in range(width):
+                out[term, y, x] = matrix[a, b, x] * np.float32(1 if a == b else 2)
+            term += 1
+
+
+@kernel
+def invert_noise(moments: Array, still: Array, reach: int, tolerances: Array, out: Array) -> None:
+    """Write the precision of `deviations^2 * noise + shade^2 * still still' + floor^2 * I`.
+
+    The noise is pooled over `reach` pixels. `tolerances` holds the three factors.
+    """
+    pooled = np.empty(moments.shape, np.float32)
+    for term in prange(len(moments)):
+        _pool_term(moments, np.int64(term), reach, pooled[term])
+    for y in prange(moments.shape[1]):
+        _invert_row(pooled, still, tolerances, np.int64(y), out)

@@ -1,0 +1,145 @@
+"""Small summaries of frames: a pooled grey picture, and the colour and texture of each cell.
+
+A cell is `CELL` pooled pixels on a side. The last row and column of cells may be smaller.
+"""
+
+import numpy as np
+
+from fastbg.arrays import Array
+from fastbg.kernels.jit import kernel, prange, serial
+
+CELL = 4
+_ZERO, _ONE = np.float32(0), np.float32(1)
+
+
+@serial
+def _add_groups(values: Array, size: int, out: Array) -> None:
+    """Add the sum of each run of `size` values to `out`."""
+    if size == 1:
+        for i in range(len(out)):
+            out[i] += values[i]
+    elif size == 2:
+        for i in range(len(out)):
+            out[i] += values[2 * i] + values[2 * i + 1]
+    elif size == 4:
+        for i in range(len(out)):
+            out[i] += values[4 * i] + values[4 * i + 1] + values[4 * i + 2] + values[4 * i + 3]
+    else:
+        for offset in range(size):
+            for i in range(len(out)):
+                out[i] += values[np.uint64(size * i + offset)]
+
+
+@serial
+def _survey(planes: Array, side: int, grey: Array, colours: Array) -> None:
+    channels, height, width = planes.shape
+    rows, columns = grey.shape
+    wide = colours.shape[2] * CELL
+    lit = min(channels, 3)  # a fourth channel is depth or opacity
+    sums, counts = np.zeros(wide * side, np.float32), np.zeros(wide * side, np.float32)
+    pooled, cells = np.zeros((2, wide), np.float32), np.zeros((2, colours.shape[2]), np.float32)
+    for c in range(channels):
+        for row in range(rows):
+            for x in range(width):
+                sums[x] = counts[x] = 0
+            for y in range(row * side, min((row + 1) * side, height)):
+                for x in range(width):
+                    sums[x] += np.float32(planes[c, y, x])
+                    counts[x] += _ONE if planes[c, y, x] else _ZERO
+            for x in range(wide):
+                pooled[0, x] = pooled[1, x] = 0
+            _add_groups(sums, side, pooled[0])
+            _add_groups(counts, side, pooled[1])
+            if c < lit:
+                for x in range(columns):
+                    mean = pooled[0, x] / (pooled[1, x] * np.float32(lit))
+                    grey[row, x] = grey[row, x] + mean if c else mean
+            _add_groups(pooled[0], CELL, cells[0])
+            _add_groups(pooled[1], CELL, cells[1])
+            if row % CELL == CELL - 1 or row == rows - 1:
+                for x in range(cells.shape[1]):
+                    colours[c, row // CELL, x] = cells[0, x] / cells[1, x]
+                    cells[0, x] = cells[1, x] = 0
+
+
+@kernel
+def survey(levels: Array, side: int, grey: Array, colours: Array) -> None:
+    """Write the mean of each square of `side` pixels, and of each cell. Unknown means are NaN."""
+    for i in prange(len(levels)):
+        _survey(levels[i], side, grey[i], colours[i])
+
+
+@serial
+def slope(here: float, there: float) -> float:
+    """Return the relative step between two pixels, which lighting does not change."""
+    step = np.float32(2) * (there - here) / (there + here)
+    return step if step == step else _ZERO  # type: ignore[return-value]
+
+
+@serial
+def texture_match(grey: Array, other: Array, flat: float, out: Array) -> None:
+    """Write each cell's likeness of texture, from 0 to 1.
+
+    Texture whose mean squared slope is below `flat` counts as none, and matches nothing.
+    """
+    rows, columns = grey.shape
+    sums = np.zeros((2, out.shape[1] * CELL), np.float32)
+    cells = np.zeros((2, out.shape[1]), np.float32)
+    for row in range(rows):
+        below = min(row + 1, rows - 1)
+        for x in range(columns - 1):
+            across, down = (
+                slope(grey[row, x], grey[row, x + 1]),
+                slope(grey[row, x], grey[below, x]),
+            )
+            other_across = slope(other[row, x], other[row, x + 1])
+            other_down = slope(other[row, x], other[below, x])
+            sums[0, x] += across * other_across + down * other_down
+            sums[1, x] += across * across + down * down
+            sums[1, x] += other_across * other_across + other_down * other_down
+        if row % CELL == CELL - 1 or row == rows - 1:
+            _add_groups(sums[0], CELL, cells[0])
+            _add_groups(sums[1], CELL, cells[1])
+            for x in range(out.shape[1]):
+                out[row // CELL, x] = max(2 * cells[0, x] / (cells[1, x] + flat * CELL * CELL), 0)
+                cells[0, x] = cells[1, x] = 0
+            for x in range(columns):
+                sums[0, x] = sums[1, x] = 0
+
+
+@serial
+def _recurrence_row(greys: Array, row: int, side: int, flat: float, out: Array) -> None:
+    frames, rows, columns = greys.shape
+    slopes = np.empty((frames, 2 * side * side), np.float32)
+    energy = np.empty(frames, np.float32)
+    for column in range(out.shape[1]):
+        for t in range(frames):
+            energy[t] = out[t, column] = 0
+            for dy in range(side):
+                y = min(row * side + dy, rows - 1)
+                for dx in range(side):
+                    x = min(column * side + dx, columns - 1)
+                    across = slope(greys[t, y, x], greys[t, y, min(x + 1, columns - 1)])
+                    down = slope(greys[t, y, x], greys[t, min(y + 1, rows - 1), x])
+                    slopes[t, 2 * (dy * side + dx)], slopes[t, 2 * (dy * side + dx) + 1] = (
+                        across,
+                        down,
+                    )
+                    energy[t] += across * across + down * down
+        for t in range(frames):
+            for earlier in range(t):
+                product = _ZERO
+                for i in range(slopes.shape[1]):
+                    product += slopes[t, i] * slopes[earlier, i]
+                match = 2 * product / (energy[t] + energy[earlier] + flat * side * side)
+                # A slow object matches itself in the next few frames, so they count for less.
+                vote = max(match, 0.0) ** 4 * min(10 * (t - earlier) / frames, 1.0) / frames
+                out[t, column] += vote
+                out[earlier, column] += vote
+
+
+@kernel
+def recurrence(greys: Array, side: int, flat: float, out: Array) -> None:
+    """Write, as `(rows, frames, columns)`, how often each block's texture recurs in other frames."""
+    for row in prange(len(out)):
+        _recurrence_row(greys, np.int64(row), side, flat, out[row])

@@ -1,0 +1,129 @@
+"""Camera motion.
+
+A motion is a `(2, 3)` affine map from the pixels of a reference to those of a frame.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fastbg.arrays import Array
+from fastbg.kernels.align import align_pictures, reference_points
+from fastbg.kernels.levels import unwarp_labels, warp_levels
+from fastbg.scene.levels import Grid
+
+#: A motion is believed if it brings this share of the points closer, net. Water, foliage and
+#: large objects fool the search, but they do not improve the whole frame.
+CLEAR_BENEFIT = 0.15
+STILL = np.eye(2, 3)
+
+
+def then(first: Array, second: Array) -> Array:
+    """Return the motions that apply `first` and then `second`."""
+    combined = second[..., :2] @ first
+    combined[..., 2] += second[..., 2]
+    return combined
+
+
+def inverse(motions: Array) -> Array:
+    """Return the motions that undo these."""
+    linear = np.linalg.inv(motions[..., :2])
+    return np.concatenate([linear, -linear @ motions[..., 2:]], axis=-1)
+
+
+def corner_shifts(motions: Array, grid: Grid) -> Array:
+    """Return `(..., 2, 4)`: how far each motion takes the x and the y of the frame's corners."""
+    corners = np.array([[0, grid.width, 0, grid.width], [0, 0, grid.height, grid.height], [1] * 4])
+    return (motions - STILL) @ corners
+
+
+def _pooled(motions: Array, factor: float) -> Array:
+    """Express motions on a grid with `factor` times as many pixels along each side."""
+    scaled = np.array(motions, np.float64, order="C")
+    stretch = scaled[..., 0] + scaled[..., 1] - 1
+    scaled[..., 2] = factor * scaled[..., 2] - (factor - 1) / 2 * stretch
+    return scaled
+
+
+class Alignment(NamedTuple):
+    """Motions found for some frames."""
+
+    motions: Array  #: `(n, 2, 3)`
+    benefits: Array  #: the share of points that each brought closer, less those it took further
+
+
+class Tracker:
+    """Finds the motion from one picture to others."""
+
+    def __init__(self, grey: Array, reach: int) -> None:
+        self._points = reference_points(np.ascontiguousarray(grey))
+        self._reach = reach
+
+    def align(self, greys: Array, guesses: Array) -> Alignment:
+        """Refine a guess for each of the pooled pictures."""
+        motions, benefits = _pooled(guesses, 1 / self._reach), np.empty(len(greys))
+        align_pictures(greys, self._points, motions, benefits)
+        return Alignment(_pooled(motions, self._reach), benefits)
+
+    def motions(self, greys: Array, guesses: Array, *, shaky: bool) -> Array:
+        """Return the motions that are believed, and the guesses for the rest.
+
+        A camera that is known to shake needs less proof.
+        """
+        found = self.align(greys, guesses)
+        believed = found.benefits >= (0 if shaky else CLEAR_BENEFIT)
+        return np.where(believed[:, None, None], found.motions, guesses)
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """The reference frame, with margins for what the camera sees when it moves."""
+
+    frame: Grid
+    margins: tuple[int, int] = (0, 0)  #: pixels on each side in x and in y, in whole cells
+
+    @classmethod
+    def around(cls, frame: Grid, motions: Array) -> "Canvas":
+        """Make room for frames with these motions. Shifts below a reach are not worth it."""
+        shifts = np.abs(corner_shifts(inverse(motions), frame)).max(axis=(0, 2))
+        shifts = np.minimum(shifts, (frame.width / 2, frame.height / 2))
+        across, down = np.ceil((shifts - frame.reach) / frame.cell).astype(int) * frame.cell
+        return cls(frame, (int(across), int(down)))
+
+    @property
+    def grid(self) -> Grid:
+        """The size of the whole canvas."""
+        frame, (across, down) = self.frame, self.margins
+        return Grid(frame.height + 2 * down, frame.width + 2 * across, frame.reach)
+
+    def crop(self, pictures: Array, pooling: int = 1) -> Array:
+        """Cut the margins from `(..., h, w)` pictures of the canvas."""
+        across, down = (margin // pooling for margin in self.margins)
+        height, width = pictures.shape[-2:]
+        return pictures[..., down : height - down, across : width - across]
+
+    def holds_as_is(self, motions: Array) -> bool:
+        """Tell whether frames with these motions lie on the canvas already."""
+        return self.margins == (0, 0) and bool((motions == STILL).all())
+
+    def place(self, levels: Array, motions: Array) -> Array:
+        """Return the frames as they lie on the canvas."""
+        if self.holds_as_is(motions):
+            return levels
+        placed = np.empty((*levels.shape[:2], self.grid.height, self.grid.width), np.uint16)
+        warp_levels(levels, self._to_frames(motions), placed)
+        return placed
+
+    def lift(self, pictures: Array, motions: Array) -> Array:
+        """Return levels or labels of the canvas as each frame sees them."""
+        if self.holds_as_is(motions):
+            return pictures
+        shape = (*pictures.shape[:-2], self.frame.height, self.frame.width)
+        lifted = np.empty(shape, pictures.dtype)
+        resample = unwarp_labels if pictures.ndim == 3 else warp_levels
+        resample(pictures, inverse(self._to_frames(motions)), lifted)
+        return lifted
+
+    def _to_frames(self, motions: Array) -> Array:
+        return then(STILL - np.outer(self.margins, (0, 0, 1)), motions)

@@ -1,0 +1,95 @@
+"""Frames held against their backgrounds, and what can be read from the difference."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fastbg.arrays import Array
+from fastbg.kernels.candidates import BODY, SEED, cover, find_candidates
+from fastbg.kernels.evidence import learn_background, light_stills, residual_sizes, weigh_evidence
+from fastbg.kernels.outline import outline_objects
+from fastbg.scene.levels import Grid
+
+#: The longest edge of the graph that smooths the evidence, in reaches.
+LONGEST_EDGE = 4
+
+
+class Detector(NamedTuple):
+    """What it takes for a difference to count as an object, at each pixel."""
+
+    precision: Array  #: the lower triangle of the inverse of the tolerated covariance
+    bars: Array  #: `(2, H, W)`: the evidence that a seed must pass, and that a spot must
+
+
+class Reading(NamedTuple):
+    """The evidence in some frames, and a first reading of it."""
+
+    evidence: Array  #: `(n, H, W)`, from 0 to 255
+    guide: Array  #: `(n, C, H, W)` relative differences from the background
+    states: Array  #: `(n, H, W)`, as named in `kernels.candidates`
+    peaks: Array  #: `(n, rows, columns)` of blurred evidence
+
+    def covered(self, reach: int, lowest: int = BODY, highest: int = SEED) -> Array:
+        """Return 1 on and within `reach` of the given states, by default those of objects."""
+        covered = np.empty_like(self.states)
+        cover(self.states, lowest, highest, reach, covered)
+        return covered
+
+    def outline(self, reach: int, shadow: Array, min_area: int | None, out: Array) -> None:
+        """Write the labels of `kernels.outline`."""
+        sizes = np.array([reach, LONGEST_EDGE * reach, min(min_area or 0, 2**31)], np.int64)
+        outline_objects(self.evidence, self.guide, self.states, shadow, sizes, out)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Frames with the stills and the lighting that make their backgrounds."""
+
+    grid: Grid
+    white: float
+    levels: Array  #: `(n, C, H, W)` uint16
+    stills: Array  #: `(1 or n, C, H, W)` float32
+    lighting: Array  #: `(n, C + 1, rows, columns)`
+
+    def at(self, frames: slice) -> "Comparison":
+        """Return the comparison of some of the frames."""
+        stills = self.stills if len(self.stills) == 1 else self.stills[frames]
+        return replace(
+            self, levels=self.levels[frames], stills=stills, lighting=self.lighting[frames]
+        )
+
+    def parts(self) -> list["Comparison"]:
+        """Cut the frames into blocks that fit in cache."""
+        return [self.at(block) for block in self.grid.blocks(len(self.levels))]
+
+    @property
+    def _operands(self) -> tuple[Array, Array, Array, int, float]:
+        return self.levels, self.stills, self.lighting, self.grid.cell, float(self.white)
+
+    def backgrounds(self) -> Array:
+        """Return the levels that the frames would have if they were empty."""
+        backgrounds = np.empty_like(self.levels)
+        light_stills(*self._operands, backgrounds)
+        return backgrounds
+
+    def residuals(self) -> tuple[Array, Array]:
+        """Return the mean and the largest squared residual, each as `(n, rows, columns)`."""
+        sizes = np.empty((len(self.levels), 2, *self.grid.cells), np.float32)
+        residual_sizes(*self._operands, sizes)
+        return sizes[:, 0], sizes[:, 1]
+
+    def read(self, detector: Detector) -> Reading:
+        """Weigh every pixel, and find the candidate objects and ghosts."""
+        frames, _, height, width = self.levels.shape
+        evidence, states = np.empty((2, frames, height, width), np.uint8)
+        guide = np.empty(self.levels.shape, np.int8)
+        peaks = np.empty((frames, *self.grid.cells), np.uint8)
+        weigh_evidence(*self._operands, detector.precision, evidence, guide)
+        lengths = self.grid.reach, self.grid.cell
+        find_candidates(self.levels, self.stills, evidence, detector.bars, *lengths, states, peaks)
+        return Reading(evidence, guide, states, peaks)
+
+    def learn(self, hidden: Array, moments: Array, *, memory: float, follow: bool) -> None:
+        """Fold the pixels that are not hidden into `moments` and, with `follow`, into the still."""
+        learn_background(*self._operands, hidden, (float(memory), float(follow)), moments)

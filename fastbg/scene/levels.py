@@ -1,0 +1,138 @@
+"""The units and the lengths in which the scene stage works, whatever the video's own."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fastbg.arrays import Array
+from fastbg.clip import spread_sample, value_range
+from fastbg.kernels.levels import TOP_LEVEL, load_levels
+from fastbg.kernels.survey import CELL, survey
+
+#: Level 0 lies this share of the brightness below black, which keeps ratios of dark pixels calm.
+_PEDESTAL = 0.04
+#: Black and the brightest level are kept within these many spans of the picture's range.
+_SPANS_TO_BLACK, _SPANS_TO_TOP = 4, 100
+#: Room above the brightest value seen, for brighter frames.
+_HEADROOM = 2.0
+#: With fewer distinct values, their spacing is the scene's contrast and not a quantisation step.
+_QUANTISED_VALUES = 16
+#: The side of a square frame in which the reach is one pixel.
+_SIDE_PER_REACH = 140
+#: Pixels worked on at once: the stages' arrays for them fit in the last-level cache.
+_BLOCK_PIXELS = 1_500_000
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The map from a video's values to levels."""
+
+    black: Array  #: for each channel, the value at level 0
+    per_unit: Array  #: for each channel, levels in one unit of the video
+    span: float  #: levels from the picture's dark end to its bright end
+    white: float  #: the level at which the camera may saturate
+    quantum: float  #: levels between neighbouring values, or 0
+
+    @classmethod
+    def of(cls, frames: Array, picks: Array, data_range: float | None) -> "Scale":
+        """Fit the map to `frames[picks]`. A depth or opacity channel gets a map of its own."""
+        channels = frames.shape[-1]
+        groups = [slice(0, 3), slice(3, 4)] if channels == 4 else [slice(0, channels)]
+        black, per_unit = np.empty((2, channels), np.result_type(frames.dtype, np.float32))
+        for group in reversed(groups):
+            pictures = [frames[pick, ..., group] for pick in picks]
+            ends = [(np.fmin.reduce(p, axis=None), np.fmax.reduce(p, axis=None)) for p in pictures]
+            values = np.concatenate([spread_sample(p, 30_000 // len(picks)) for p in pictures])
+            low, high = value_range(values)
+            if not high > low:
+                low, high = value_range(np.array(ends))
+            low, high = np.nan_to_num([low, high])
+            span = data_range or high - low or abs(high) or 1.0
+            top = np.fmin(np.fmax.reduce(ends, axis=None), high + _SPANS_TO_TOP * span)
+            zero = max(0.0, low - _SPANS_TO_BLACK * span) if low >= 0 else low - span / 4
+            zero -= _PEDESTAL * max(high - zero, span)
+            gain = TOP_LEVEL / (_HEADROOM * max(top - zero, span))
+            black[group], per_unit[group] = zero, gain
+        steps = np.diff(np.unique(values[~np.isnan(values)]).astype(np.float64))
+        quantum = steps.min() if len(steps) >= _QUANTISED_VALUES else 0.0
+        return cls(black, per_unit, span * gain, (top - zero) * gain, quantum * gain)
+
+    def load(self, frames: Array, picks: Array, out: Array | None = None) -> Array:
+        """Return `frames[picks]`, which are `(T, H, W, C)`, as levels."""
+        _, height, width, channels = frames.shape
+        levels = np.empty((len(picks), channels, height, width), np.uint16) if out is None else out
+        load_levels(frames, picks.astype(np.int64), self.black, self.per_unit, levels)
+        return levels
+
+    def to_units(self, levels: Array) -> Array:
+        """Return `(..., C, H, W)` levels as `(..., H, W, C)` floats in the video's units."""
+        known = np.where(levels > 0, levels, np.float32(np.nan))
+        return np.moveaxis(known, -3, -1) / self.per_unit + self.black
+
+
+class Survey(NamedTuple):
+    """Small summaries of frames. Means over missing values are NaN."""
+
+    greys: Array  #: `(n, h, w)` pictures, pooled over squares whose side is the reach
+    colours: Array  #: `(n, C, rows, columns)` mean levels of each cell
+
+    def at(self, frames: slice | Array) -> "Survey":
+        """Return the summaries of some of the frames."""
+        return Survey(self.greys[frames], self.colours[frames])
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The size of a picture, and the lengths that grow with it."""
+
+    height: int
+    width: int
+    reach: int  #: pixels over which evidence is pooled, gaps are closed and outlines are blurred
+
+    @classmethod
+    def of(cls, height: int, width: int) -> "Grid":
+        """Choose the reach for frames of this size."""
+        return cls(height, width, max(1, round(math.sqrt(height * width) / _SIDE_PER_REACH)))
+
+    @property
+    def cell(self) -> int:
+        """The side, in pixels, of the squares that have one lighting and one activity."""
+        return CELL * self.reach
+
+    @cached_property
+    def cells(self) -> tuple[int, int]:
+        """The rows and columns of cells."""
+        return -(-self.height // self.cell), -(-self.width // self.cell)
+
+    def blocks(self, count: int) -> list[slice]:
+        """Cut `count` frames into blocks that share evenly among threads."""
+        size = 4 * max(1, min(_BLOCK_PIXELS // (4 * self.height * self.width), 16))
+        return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+    def survey(self, levels: Array) -> Survey:
+        """Summarise `(n, C, H, W)` levels."""
+        pooled = -(-self.height // self.reach), -(-self.width // self.reach)
+        greys = np.empty((len(levels), *pooled), np.float32)
+        colours = np.empty((*levels.shape[:2], *self.cells), np.float32)
+        survey(levels, self.reach, greys, colours)
+        return Survey(greys, colours)
+
+    def per_pixel(self, cells: Array) -> Array:
+        """Repeat `(..., rows, columns)` values of cells over their pixels."""
+        wide = cells.repeat(self.cell, axis=-1)[..., : self.width]
+        return np.ascontiguousarray(wide.repeat(self.cell, axis=-2)[..., : self.height, :])
+
+
+def as_levels(values: Array) -> Array:
+    """Round float levels to uint16."""
+    return np.minimum(values + np.float32(0.5), TOP_LEVEL).astype(np.uint16)
+
+
+def evenly(first: int, stop: int, count: int) -> Array:
+    """Return up to `count` frame numbers spread over `range(first, stop)`, its ends included."""
+    return np.unique(
+        np.linspace(first, stop - 1, min(count, stop - first)).round().astype(np.int64)
+    )

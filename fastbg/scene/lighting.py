@@ -1,0 +1,90 @@
+"""Lighting: an exposure for each frame, low-rank patterns from STRPCA, and a local remainder."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastbg.arrays import Array
+from fastbg.kernels.lighting import fit_lighting, measure_lighting
+from fastbg.linalg.admm import Solution
+from fastbg.linalg.strpca import SPATIAL, TEMPORAL, solve_strpca
+from fastbg.scene.levels import Grid, Survey
+
+#: The most patterns that are kept, as in the paper's online basis.
+RANK = 10
+#: A pattern is kept if it changes the log brightness by this much, in root mean square.
+_FAINTEST_PATTERN = 0.003
+
+
+class Solver(NamedTuple):
+    """The parameters of STRPCA on the lighting."""
+
+    sparsity: float = 0.4
+    spatial: float = SPATIAL
+    temporal: float = TEMPORAL
+    neighbours: int = 10
+    patch_size: int = 3
+    window: int = 5
+    tol: float = 0.05
+    max_iter: int = 16
+
+
+class Ratios(NamedTuple):
+    """How frames compare with a reference picture, cell by cell."""
+
+    logs: Array  #: `(n, C, rows, columns)` log of frame over reference
+    trust: Array  #: `(n, rows, columns)`, from 0 to 1, that the cell shows the same thing
+    exposures: Array  #: `(n, C)` the most common log ratio
+
+    @classmethod
+    def of(cls, frames: Survey, reference: Survey) -> "Ratios":
+        """Compare frames with the first picture of `reference`."""
+        shape = frames.colours.shape
+        ratios = cls(
+            np.empty(shape, np.float32),
+            np.empty((shape[0], *shape[2:]), np.float32),
+            np.empty(shape[:2], np.float32),
+        )
+        measure_lighting(*frames, reference.greys[0], reference.colours[0], *ratios)
+        return ratios
+
+    def local_brightness(self) -> Array:
+        """Return the `(n, rows, columns)` log brightness that the exposure leaves."""
+        return (self.logs - self.exposures[..., None, None])[:, :3].mean(axis=1)
+
+    def lighting(self, patterns: Array) -> Array:
+        """Return `(n, C + 1, rows, columns)`: each channel's gain, then the doubt in it."""
+        frames, channels, rows, columns = self.logs.shape
+        lighting = np.empty((frames, channels + 1, rows, columns), np.float32)
+        fit_lighting(*self, patterns, lighting)
+        return lighting
+
+
+def no_patterns(cells: tuple[int, int]) -> Array:
+    """Return an empty set of patterns."""
+    return np.empty((0, cells[0] * cells[1]), np.float32)
+
+
+def even_lighting(frames: int, channels: int, grid: Grid) -> Array:
+    """Return a lighting that changes nothing."""
+    lighting = np.ones((frames, channels + 1, *grid.cells), np.float32)
+    lighting[:, channels] = 0
+    return lighting
+
+
+def principal_patterns(fields: Array) -> Array:
+    """Return the orthonormal rows that span most of the rows of `fields`, the strongest first."""
+    energies, mixes = np.linalg.eigh((fields @ fields.T).astype(np.float64))
+    strong = np.flatnonzero(energies > _FAINTEST_PATTERN**2 * fields.size)[::-1][:RANK]
+    return (mixes[:, strong] / np.sqrt(energies[strong])).T.astype(np.float32) @ fields
+
+
+def learn_patterns(ratios: Ratios, solver: Solver) -> tuple[Array, Solution]:
+    """Split the brightness into lighting and objects by STRPCA, and return the lighting's patterns.
+
+    A sharp picture is not of low tubal rank, but its lighting is. Cells that may be covered have
+    a low weight on the L1 term, so the low-rank part is filled in there from the others.
+    """
+    brightness = ratios.local_brightness()[..., None]
+    solution = solve_strpca(brightness, weights=ratios.trust, **solver._asdict())
+    return principal_patterns(solution.low_rank.reshape(len(brightness), -1)), solution

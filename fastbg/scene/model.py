@@ -1,0 +1,76 @@
+"""The model of one scene: its still image, its lighting patterns and its noise."""
+
+from dataclasses import dataclass, field
+
+from fastbg.arrays import Array
+from fastbg.linalg.admm import Solution
+from fastbg.scene.comparison import Comparison
+from fastbg.scene.levels import Grid, Scale, Survey, as_levels
+from fastbg.scene.lighting import Ratios, Solver, learn_patterns, no_patterns
+from fastbg.scene.noise import Noise
+from fastbg.scene.still import first_still, remove_ghosts
+
+#: Rounds of removing ghosts, and of learning without the objects. More change little.
+GHOST_ROUNDS, REFITS = 2, 2
+#: Ghosts are sought with wider tolerances, so that their outlines do not merge with clutter.
+GHOST_LENIENCE = 1.7
+#: Frames that a scene is learnt from: as many as fit in the bytes given, within these limits.
+MOST_SAMPLES, _FEWEST_SAMPLES, _SAMPLE_BYTES = 64, 20, 250e6
+
+
+def sample_size(grid: Grid, channels: int) -> int:
+    """Return how many frames to learn from."""
+    fitting = int(_SAMPLE_BYTES / (2 * channels * grid.height * grid.width))
+    return min(max(fitting, _FEWEST_SAMPLES), MOST_SAMPLES)
+
+
+@dataclass
+class Backdrop:
+    """What a frame would show if it were empty: a still image, and how its lighting varies."""
+
+    grid: Grid
+    scale: Scale
+    still: Array  #: `(1, C, H, W)` float32 levels
+    patterns: Array  #: `(rank, cells)`, orthonormal
+    survey: Survey = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.resurvey()
+
+    def resurvey(self) -> None:
+        """Take note of changes to the still."""
+        self.survey = self.grid.survey(as_levels(self.still))
+
+    def compare(self, levels: Array, ratios: Ratios) -> Comparison:
+        """Light the still for each frame."""
+        lighting = ratios.lighting(self.patterns)
+        return Comparison(self.grid, self.scale.white, levels, self.still, lighting)
+
+
+def fit_scene(
+    levels: Array, grid: Grid, scale: Scale, solver: Solver
+) -> tuple[Backdrop, Noise, Solution]:
+    """Learn a scene from a sample of its aligned frames, in order of time."""
+    survey = grid.survey(levels)
+    backdrop = Backdrop(grid, scale, first_still(levels, survey, grid), no_patterns(grid.cells))
+    ratios = Ratios.of(survey, backdrop.survey)
+    sample = backdrop.compare(levels, ratios)
+    noise = Noise.guess(sample)
+    for _ in range(GHOST_ROUNDS):
+        detector = noise.detector(grid, sample.stills, scale, 1.0, lenience=GHOST_LENIENCE)
+        found, peaks = remove_ghosts(sample, detector)
+        if found:
+            backdrop.resurvey()
+            ratios = Ratios.of(survey, backdrop.survey)
+            sample = backdrop.compare(levels, ratios)
+            noise = Noise.guess(sample)
+        noise.note_activity(peaks)
+        if not found:
+            break
+    backdrop.patterns, solution = learn_patterns(ratios, solver)
+    for refit in range(REFITS):
+        ratios = Ratios.of(survey, backdrop.survey) if refit else ratios
+        sample = backdrop.compare(levels, ratios)
+        noise.refit(sample, noise.detector(grid, sample.stills, scale, 1.0), follow=True)
+        backdrop.resurvey()
+    return backdrop, noise, solution

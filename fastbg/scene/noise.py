@@ -1,0 +1,135 @@
+"""How far the background strays by itself, and so how far an object must stand out."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastbg.arrays import Array
+from fastbg.kernels.filters import box_blur
+from fastbg.kernels.noise import invert_noise
+from fastbg.kernels.shadows import (
+    GUIDE,
+    PIXELS,
+    SHARED_TEXTURE,
+    STILL_TEXTURE,
+    tally_darkenings,
+)
+from fastbg.scene.comparison import Comparison, Detector, Reading
+from fastbg.scene.levels import Grid, Scale
+
+#: Standard deviations of a pixel's own noise that are tolerated.
+DEVIATIONS = 3.0
+#: The change of brightness that is tolerated: soft shadows and reflections around objects.
+SHADE = 0.12
+#: The change of colour that is tolerated, as a share of the span: ringing and bleeding.
+FLOOR = 0.033
+#: Objects cause both of those, so together they are at most this share of the objects' contrast.
+CONTRAST_SHARE = 0.2
+#: Steps of a quantised video that are always tolerated, since codecs drift by that much.
+QUANTA = 2.5
+#: A place shows its background for at least this share of the time.
+UNCOVERED_SHARE = 0.1
+#: The quantile, over time, of a cell's peak evidence that counts as its usual activity.
+USUAL = 0.3
+#: The evidence that a seed and a spot must pass where nothing ever moves, and at most.
+SEED_BAR, SPOT_BAR, HIGHEST_BAR = 0.6, 0.7, 0.92
+ACT = 1.0
+#: A shadow keeps this much of the texture under it, and covers this share of what is darker.
+SHADOW_TEXTURE, SHADOW_SHARE = 0.35, 0.25
+#: Only darkenings of a quarter to a tenth... are learnt; the tolerance covers the fainter ones.
+_SHADOW_BINS = range(4, 16)
+
+
+def quantile(values: Array, share: float) -> Array:
+    """Return a quantile along the first axis, leaving out NaN, or 0 where all are NaN."""
+    ranks = (share * np.count_nonzero(values == values, axis=0)).astype(np.intp)
+    return np.nan_to_num(np.take_along_axis(np.sort(values, axis=0), ranks[None], axis=0)[0])
+
+
+def _blurred(cells: Array) -> Array:
+    blurred = np.empty(cells.shape, np.float32)
+    box_blur(np.ascontiguousarray(cells, np.float32), 1, blurred)
+    return blurred
+
+
+@dataclass
+class Noise:
+    """What is known of a scene's noise, its objects' contrast and its shadows."""
+
+    moments: Array  #: a count, then the lower triangle of the residual's covariance, per pixel
+    activity: Array  #: each cell's usual peak of evidence, from 0 to 1
+    contrast: float  #: levels by which objects differ from the background, at their strongest
+    darkenings: Array  #: the tallies of `kernels.shadows`
+
+    @classmethod
+    def guess(cls, sample: Comparison) -> "Noise":
+        """Start from each cell's quietest frames, with no masks yet."""
+        grid, channels = sample.grid, sample.levels.shape[1]
+        means, peaks = sample.residuals()
+        variance = grid.per_pixel(quantile(means, UNCOVERED_SHARE))
+        # Channels mostly move together, and the first pass measures by how much.
+        shares = [1.0 if a == b else 0.8 for a in range(channels) for b in range(a + 1)]
+        moments = np.stack([np.ones_like(variance)] + [np.float32(s) * variance for s in shares])
+        return cls(
+            moments,
+            np.zeros(grid.cells, np.float32),
+            math.sqrt(peaks.max()),
+            np.zeros((_SHADOW_BINS.stop + 1, GUIDE + 3)),
+        )
+
+    def detector(
+        self, grid: Grid, stills: Array, scale: Scale, sensitivity: float, *, lenience: float = 1.0
+    ) -> Detector:
+        """Set the tolerances. `lenience` scales those that do not come from the noise."""
+        still = stills[len(stills) // 2]
+        floor = FLOOR * scale.span
+        usual = math.hypot(floor, SHADE * float(still[:3, :: grid.cell, :: grid.cell].mean()))
+        lenience *= min(1.0, CONTRAST_SHARE * self.contrast / usual)
+        floor = max(lenience * floor, QUANTA * scale.quantum, 2.0) * math.sqrt(len(still[:3]) / 3)
+        tolerances = np.array([DEVIATIONS, lenience * SHADE, floor], np.float32) / sensitivity
+        precision = np.empty_like(self.moments[1:])
+        invert_noise(self.moments, still, grid.reach, tolerances.astype(np.float32), precision)
+        activity = ACT * _blurred(self.activity)
+        bars = np.stack(
+            [np.minimum(SEED_BAR + activity, HIGHEST_BAR), np.minimum(SPOT_BAR + activity**2, 1)]
+        )
+        return Detector(precision, grid.per_pixel((255 * bars).astype(np.uint8)))
+
+    def note_activity(self, peaks: Array) -> None:
+        """Set each cell's activity from its `(n, rows, columns)` peaks of evidence."""
+        self.activity = quantile(peaks, USUAL).astype(np.float32) / 255
+
+    def note_darkenings(self, frames: Comparison, reading: Reading) -> None:
+        """Tally what the objects' darker parts do to the texture under them."""
+        still = frames.stills[len(frames.stills) // 2]
+        tally_darkenings(
+            frames.levels, still, reading.guide, reading.states, frames.grid.reach, self.darkenings
+        )
+
+    def shadow(self) -> Array:
+        """Return the guide of the scene's cast shadows, or zeros if it has none.
+
+        One light casts shadows of one depth. An object may be as dark, but it hides the texture.
+        """
+        bins = self.darkenings
+        nearby = (bins[:-2] + bins[1:-1] + bins[2:])[_SHADOW_BINS.start - 1 :]
+        best = nearby[nearby[:, PIXELS].argmax()]
+        textured = best[SHARED_TEXTURE] > SHADOW_TEXTURE * (best[STILL_TEXTURE] + 0.02)
+        if textured and best[PIXELS] > SHADOW_SHARE * bins[:, PIXELS].sum():
+            return (best[GUIDE:] / best[PIXELS]).astype(np.float32)
+        return np.zeros(3, np.float32)
+
+    def refit(self, sample: Comparison, detector: Detector, *, follow: bool) -> None:
+        """Learn anew from the sample without its objects. With `follow`, the still learns too."""
+        hidden, peaks = [], []
+        self.darkenings[:] = 0
+        for part in sample.parts():
+            reading = part.read(detector)
+            self.note_darkenings(part, reading)
+            hidden.append(reading.covered(sample.grid.reach))
+            peaks.append(reading.peaks)
+        self.note_activity(np.concatenate(peaks))
+        self.moments[0] = 1
+        for part, covered in zip(sample.parts(), hidden, strict=True):
+            part.learn(covered, self.moments, memory=math.inf, follow=follow)
