@@ -11,7 +11,7 @@ from importlib import import_module, metadata
 
 from fastbg.cli.console import EXPECTED_ERRORS, FAILED, INTERRUPTED, UsageError, describe, say
 
-_COMMANDS: list[str] = []
+_COMMANDS: list[str] = ["demo", "run", "score", "compare"]
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -1,6 +1,8 @@
 """What the commands tell the user, on stderr."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from fastbg.errors import InputError
@@ -39,3 +41,23 @@ def progress_bar(label: str, total: int | None, *, quiet: bool = False, unit: st
     from tqdm import tqdm
 
     return tqdm(desc=label, total=total, unit=unit, leave=False, disable=quiet or None)
+
+
+@contextmanager
+def compile_notice() -> Iterator[None]:
+    """Explain the wait, once, if a kernel has to be compiled."""
+    from numba.core import event
+
+    class Notice(event.Listener):
+        said = False
+
+        def on_start(self, _: object) -> None:
+            if not self.said:
+                self.said = True
+                say("compiling for this machine; later runs start at once")
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Notice()):
+        yield

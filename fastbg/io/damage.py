@@ -33,6 +33,7 @@ class Damage:
         self.end = 0.0  # seconds on the container's own clock, over all streams
         self.stretch: tuple[float, float] | None = None
         self.position = self.next_position = self.skipped = 0  # bytes
+        self.skips, self.first_skip = 0, 0.0
 
     def packets(self) -> Iterator[Any]:
         """Yield the video packets, and last `None`, which drains a decoder."""
@@ -53,16 +54,19 @@ class Damage:
         self.next_position += packet.size
         ticks = packet.pts if packet.pts is not None else packet.dts
         if ticks is None:
+            self.now += self.period
             return
         tick = float(packet.time_base)
         self.end = max(self.end, (ticks + (packet.duration or 0)) * tick)
         if packet.stream is self.stream:
             time = ticks * tick - self.origin
             # Matroska skips what it cannot parse. A jump in time alone is only a variable rate.
-            lost = self.kind == "matroska" and self.skipped > _FRAMING_BYTES
-            if lost and time - self.now > _SLACK_FRAMES * self.period:
-                self.note()
-                self.note(time, joined=True)
+            if self.skipped > _FRAMING_BYTES:
+                self.first_skip = self.first_skip or self.now
+                self.skips += 1
+                if self.kind == "matroska" and time - self.now > _SLACK_FRAMES * self.period:
+                    self.note()
+                    self.note(time, joined=True)
             self.now, self.skipped = max(self.now, time), 0
             if packet.is_corrupt:
                 self.note()
@@ -76,9 +80,20 @@ class Damage:
 
     def finish(self) -> None:
         """Report what is left, once the last packet has been decoded."""
-        self._report_stretch()
         if self._cut_short():
+            if self.stretch and self.now - self.stretch[0] < _STRETCH_GAP:
+                self.stretch = None  # the broken end itself
+            self._report_stretch()
             self.report(f"cut short: the video ends at {self.now:.2f} s, and the rest is missing")
+        elif not self.stretch and self._lost_avi_chunks():
+            self.note(self.first_skip)
+        self._report_stretch()
+
+    def _lost_avi_chunks(self) -> bool:
+        """AVI's clock runs on over lost bytes. Padding looks alike, but follows most frames."""
+        found = self.now / self.period + 1
+        missing = self.stream.frames - found if self.kind == "avi" else 0
+        return missing > _SLACK_FRAMES and 0 < self.skips < found / 2
 
     def _report_stretch(self) -> None:
         if self.stretch:

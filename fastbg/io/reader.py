@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastbg.arrays import Array
+from fastbg.clip import require_frame_size
 from fastbg.errors import InputError, VideoError
 
 #: Frames a second of an input that has no clock, as FFmpeg assumes.
@@ -69,7 +70,9 @@ class Reader(ABC):
         elif self.full_size != (width, height):
             first = "{}x{}".format(*self.full_size)
             self.report(f"the size changes from {first} to {width}x{height}; scaled to the first")
-        return self.look.size(*self.full_size)
+        size = self.look.size(*self.full_size)
+        require_frame_size(*size[::-1])
+        return size
 
     def deliver(self, image: Array) -> Array:
         """Give a picture the look that was asked for."""
@@ -82,7 +85,7 @@ def greyed(image: Array) -> Array:
     if image.ndim == 2:
         return image
     grey = image[..., :3] @ _LUMA if image.shape[2] >= 3 else image.mean(axis=2)
-    return _cast(grey, image.dtype)
+    return cast(grey, image.dtype)
 
 
 def resized(image: Array, size: tuple[int, int]) -> Array:
@@ -96,11 +99,16 @@ def resized(image: Array, size: tuple[int, int]) -> Array:
     if image.ndim == 3:
         return np.dstack([resized(image[..., c], size) for c in range(image.shape[2])])
     small = Image.fromarray(image.astype(np.float32)).resize(size, Image.Resampling.BOX)
-    return _cast(np.asarray(small), image.dtype)
+    return cast(np.asarray(small), image.dtype)
 
 
-def _cast(values: Array, dtype: np.dtype) -> Array:
-    return (values if dtype.kind == "f" else np.rint(values)).astype(dtype)
+def cast(values: Array, dtype: np.dtype) -> Array:
+    """Return floats as the nearest values of `dtype`."""
+    if dtype.kind == "f":
+        return values.astype(dtype, copy=False)
+    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    nearest = np.rint(values)
+    return np.fmin(np.fmax(nearest, low, out=nearest), high, out=nearest).astype(dtype)
 
 
 def cause(error: BaseException) -> str:

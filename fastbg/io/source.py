@@ -3,10 +3,10 @@
 import math
 import os
 import warnings
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack
 
@@ -107,6 +107,11 @@ class Source:
         return self._reader.name
 
     @property
+    def is_named(self) -> bool:
+        """Whether this is a file or a stream, and not the caller's array or iterator."""
+        return not isinstance(self._reader, ArrayReader)
+
+    @property
     def problems(self) -> list[str]:
         """What could not be read so far, one line for each."""
         depth = self._depth.problems if self._depth else []
@@ -136,10 +141,14 @@ class Source:
         start = max(self.start, math.ceil(self.start_time * rate))
         return None if stop is None else len(range(start, stop, self.step))
 
-    def __iter__(self) -> Generator[Frame, None, None]:
+    def __iter__(self) -> Iterator[Frame]:
+        return self.until(lambda: False)
+
+    def until(self, stopped: Callable[[], bool]) -> Iterator[Frame]:
+        """Yield frames until `stopped()`, which is also asked while frames are being skipped."""
         empty = True
         with closing(self._reader.entries()) as entries:
-            for entry, depth, time in self._chosen(entries):
+            for entry, depth, time in self._chosen(takewhile(lambda _: not stopped(), entries)):
                 image = entry.load()
                 if image is not None:
                     empty = False

@@ -20,6 +20,10 @@ from fastbg.io.reader import Entry, Look, Reader, reading
 
 #: Seconds in each of the units of time that ImageJ and OME write.
 _SECONDS = {"ms": 1e-3, "msec": 1e-3, "us": 1e-6, "µs": 1e-6, "min": 60.0, "h": 3600.0}
+#: TIFF's codes for a fourth sample that is alpha.
+_ALPHA = ((1,), (2,))
+#: The most bytes of padding before a page's index.
+_ALIGNMENT = 16
 
 
 @contextmanager
@@ -54,45 +58,44 @@ class TiffReader(Reader):
         if not file.pages:
             raise VideoError(f"{self.name}: cut short before its first picture")
         series = file.series[0]
-        sizes = dict(zip(series.axes, series.shape, strict=True))
-        page = series.keyframe
-        self._channels = sizes.get("C", 1) if page.samplesperpixel == 1 else 1
+        page = self._keyframe = series.keyframe
+        self._channels = _channel_pages(series)
+        samples = self._channels * page.samplesperpixel
+        frame_layout((1, page.imagelength, page.imagewidth, samples), matrix=False, min_frames=1)
         self.count = series.size // page.size // self._channels
-        outer = series.shape[: series.ndim - page.ndim]
-        if sum(size > 1 for size in outer) > 1 + (self._channels > 1):
-            raise InputError(
-                f"the stack has axes {series.axes}, of sizes {series.shape}; "
-                "save one plane, or a projection, over time"
-            )
-        channels = self._channels * page.samplesperpixel
-        frame_layout((1, page.imagelength, page.imagewidth, channels), matrix=False, min_frames=1)
-        if "S" not in page.axes and series.axes.endswith("YXQ"):
-            raise InputError(f"the stack has shape {series.shape}; save it with time first")
         # Pages between one frame and the next, and between one channel and the next.
-        self._steps = (1, self.count) if series.axes[0] == "C" else (self._channels, 1)
-        self._keyframe, self._offset = page, series.dataoffset
-        if len(file.series) > 1 and all(other.shape == series.shape for other in file.series):
-            if not file.is_ome:  # it was written by appending, a frame or a block at a time
-                self.count, self._offset = len(file.pages) // self._channels, None
-                return file.pages
-            raise InputError(f"it holds {len(file.series)} series; save each to its own file")
-        stated = (file.imagej_metadata or {}).get("images", 0) // self._channels
-        if stated > self.count and page.is_final:  # ImageJ keeps its index at the lost end
-            self.count, self._offset = stated, page.dataoffsets[0]
+        by_channel = self._channels > 1 and series.axes[0] == "C"
+        self._steps = (1, self.count) if by_channel else (self._channels, 1)
+        self._offset = series.dataoffset
+        self._lost_page = _lost_page(file)
+        if self._lost_page and len(file.pages) == 1 and page.is_final:
+            # ImageJ and tifffile put the index of the other pages after all the pixels.
+            start = page.dataoffsets[0]
+            if page.offset < start and (self._lost_page - start) % page.nbytes < _ALIGNMENT:
+                self.count = (self._lost_page - start) // page.nbytes // self._channels
+                self._offset = start
+        elif len(file.series) > 1 and all(s.keyframe.shape == page.shape for s in file.series):
+            if file.is_ome:
+                raise InputError(f"it holds {len(file.series)} series; save each to its own file")
+            self.count, self._offset = len(file.pages) // self._channels, None
+            return file.pages  # it was written by appending, a frame or a block at a time
         return series
 
     def entries(self) -> Generator[Entry, None, None]:
         with reading(self.path, "TIFF"), _unlogged():
             file = tifffile.TiffFile(self.path)
             pages = self._pages(file)
+            stated = (file.imagej_metadata or {}).get("images", 0) // self._channels
+        if stated > self.count and self._keyframe.is_final and len(file.pages) == 1:
+            self.count, self._offset = stated, self._keyframe.dataoffsets[0]
         with file:
             for number in range(self.count):
                 if self._offset is not None and not self._within(file, number):
                     self.report(f"cut short: {number} of its {self.count} frames are there")
                     return
                 yield Entry(number, None, partial(self._picture, file, pages, number))
-            if self._offset is None and _chain_is_broken(file):
-                self.report(f"cut short after {self.count} frames")
+        if self._lost_page and (self._offset is None or self.count == 1):
+            self.report(f"cut short after {self.count} frames")
 
     def _page_numbers(self, number: int) -> list[int]:
         return [number * self._steps[0] + c * self._steps[1] for c in range(self._channels)]
@@ -113,26 +116,45 @@ class TiffReader(Reader):
     def _plane(self, file: Any, pages: Any, index: int) -> Array:
         page = self._keyframe
         if self._offset is None:
-            plane = pages[index].asarray().reshape(page.shape)
+            stored = pages[index]
+            if stored.dataoffsets[-1] + stored.databytecounts[-1] > file.filehandle.size:
+                raise EOFError("the file ends within it")  # tifffile would fill in zeros
+            plane = stored.asarray().reshape(page.shape)
         else:  # past 4 GB, ImageJ indexes only the first page
             file.filehandle.seek(self._offset + index * page.nbytes)
             dtype = file.byteorder + page.dtype.char
             plane = file.filehandle.read_array(dtype, page.size).reshape(page.shape)
         if page.axes.startswith("S"):
             plane = np.moveaxis(plane, 0, -1)
+        if page.photometric == tifffile.PHOTOMETRIC.PALETTE and not file.is_imagej:
+            return (page.colormap.T[plane] >> 8).astype(np.uint8)  # ImageJ's is only for show
         has_alpha = page.photometric == tifffile.PHOTOMETRIC.RGB and page.extrasamples in _ALPHA
         return plane[..., :3] if has_alpha and (plane[..., 3] == plane[0, 0, 3]).all() else plane
 
 
-_ALPHA = ((1,), (2,))
+def _channel_pages(series: Any) -> int:
+    """Return how many pages make one frame."""
+    page = series.keyframe
+    if not series.axes.endswith(page.axes):
+        raise InputError(f"the stack has shape {series.shape}; save it with time first")
+    sizes = zip(series.axes.removesuffix(page.axes), series.shape, strict=False)
+    outer = [(axis, size) for axis, size in sizes if size > 1]
+    if len(outer) < 2:  # ImageJ calls a lone axis that nobody named channels
+        return 1
+    channels = [size for axis, size in outer if axis == "C"]
+    if len(outer) > 2 or not channels:
+        raise InputError(
+            f"the stack has axes {series.axes}, of sizes {series.shape}; "
+            "save one plane, or a projection, over time"
+        )
+    return channels[0]
 
 
-def _chain_is_broken(file: Any) -> bool:
-    """Tell whether the last readable page points at a further one."""
-    with _unlogged():
-        file.filehandle.seek(file.pages.next_page_offset)
-    pointer = file.filehandle.read(file.tiff.offsetsize)
-    return pointer != struct.pack(file.tiff.offsetformat, 0)
+def _lost_page(file: Any) -> int:
+    """Return where the last readable page says that another follows, or 0 if it is the last."""
+    file.filehandle.seek(file.pages.next_page_offset)
+    pointer = file.filehandle.read(file.tiff.offsetsize).ljust(file.tiff.offsetsize, b"\xff")
+    return struct.unpack(file.tiff.offsetformat, pointer)[0]
 
 
 def _rate(file: Any) -> float | None:

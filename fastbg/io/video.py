@@ -1,5 +1,6 @@
 """Reading whatever FFmpeg decodes: files, network streams and cameras."""
 
+import math
 import re
 import sys
 from collections.abc import Generator, Iterator
@@ -21,6 +22,8 @@ from fastbg.io.reader import DEFAULT_RATE, Entry, Look, Reader, reading
 
 #: Seconds of silence after which a stream counts as lost.
 _STREAM_TIMEOUT = 20.0
+#: Seconds. A clock that goes back further has started again, as in joined recordings.
+_MAX_DISORDER = 0.2
 #: FFmpeg would draw any text file as a film of a terminal.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 
@@ -70,7 +73,9 @@ class VideoReader(Reader):
             require_frame_size(stream.height, stream.width)
         self.rate = float(stream.guessed_rate or stream.average_rate or 0) or None
         seconds = (container.duration or 0) / av.time_base
-        self.count = stream.frames or round(seconds * (self.rate or 0)) or None
+        count = stream.frames or round(seconds * (self.rate or 0))
+        # A recorder that was cut off leaves a placeholder, of more frames than there are bytes.
+        self.count = count if 0 < count < (container.size or 0) else None
         return container
 
     def entries(self) -> Generator[Entry, None, None]:
@@ -147,18 +152,15 @@ class _Clock:
     def __init__(self, period: float) -> None:
         self.period = period
         self.now = -period
-        self.offset: float | None = None
+        self.offset = self.former_offset = -math.inf
 
     def read(self, stamp: float | None) -> float:
         if stamp is None:
             self.now += self.period
-        elif self.offset is None or stamp + self.offset < self.now - _MAX_DISORDER:
-            self.now += self.period
-            self.offset = self.now - stamp
-        else:
-            self.now = max(self.now, stamp + self.offset)
+            return round(self.now, 6)
+        if stamp + self.former_offset > self.now - _MAX_DISORDER:
+            self.offset = self.former_offset  # it was one stray frame, and no new start
+        if stamp + self.offset < self.now - _MAX_DISORDER:
+            self.former_offset, self.offset = self.offset, self.now + self.period - stamp
+        self.now = max(self.now, stamp + self.offset)
         return round(self.now, 6)
-
-
-#: Seconds. A clock that goes back further has started again, as in joined recordings.
-_MAX_DISORDER = 0.2

@@ -1,0 +1,158 @@
+"""`fastbg run`: its options. `fastbg.cli.run_jobs` does the work."""
+
+import argparse
+import ast
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+from fastbg.errors import InputError
+from fastbg.outputs.catalogue import FORMATS, Output
+from fastbg.plan import METHODS
+
+_SAVE_HELP = (
+    "what to write beside background.png and run.json, with commas between (default: masks): "
+    + ", ".join(
+        kind + (f"[.{'|.'.join(formats)}]" if len(formats) > 1 else "")
+        for kind, formats in FORMATS.items()
+    )
+    + ", or all"
+)
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "run",
+        help="find the moving objects in videos",
+        description="Split each input into background and moving objects, in bounded memory.",
+    )
+    parser.set_defaults(handler=_handle)
+    parser.add_argument(
+        "inputs",
+        nargs="+",
+        metavar="INPUT",
+        help="a video, TIFF stack or .npy file; a folder or pattern of videos or of frames; "
+        "a CDnet folder or tree; a stream's address; or camera:0",
+    )
+
+    add = parser.add_argument_group("output").add_argument
+    add(
+        "-o", "--output", type=Path, required=True, metavar="OUT", help="the folder for the results"
+    )
+    add("--save", type=_outputs, action="extend", metavar="WHAT", help=_SAVE_HELP)
+    add("--force", action="store_true", help="replace earlier results")
+    add("--resume", action="store_true", help="go on with a stopped run, and skip finished ones")
+    add("-q", "--quiet", action="store_true", help="print problems only")
+
+    add = parser.add_argument_group("method").add_argument
+    names = ", ".join(METHODS)
+    add("--method", choices=METHODS, default="strpca", metavar="NAME", help=f"one of {names}")
+    add("--sensitivity", type=float, help="above 1 finds fainter objects, below 1 fewer false ones")
+    add("--shadows", action="store_const", const=True, help="label shadows 50 in the masks")
+    add(
+        "--no-stabilize",
+        dest="stabilize",
+        action="store_const",
+        const=False,
+        help="do not correct camera shake",
+    )
+    add(
+        "--set",
+        type=_setting,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="any other option of the method, as in Python: --set rank=2, --set hold=500",
+    )
+
+    add = parser.add_argument_group("reading").add_argument
+    add(
+        "--start", type=_place, metavar="WHEN", help="a frame from 0, or a time: 90s, 1:30, 2:00:00"
+    )
+    add("--stop", type=_place, metavar="WHEN", help="the frame or the time to stop before")
+    add("--step", type=_count, metavar="N", help="read every Nth frame")
+    add("--resize", type=_size, metavar="SIZE", help="work at a factor, 0.5, or a size, 640x360")
+    add("--grey", "--gray", action="store_const", const=True, help="use the brightness only")
+    add("--rate", "--fps", type=float, help="frames a second, in place of the input's own clock")
+    add("--depth", metavar="INPUT", help="depth frames to use beside the colour; 0 is missing")
+
+    add = parser.add_argument_group("objects and events").add_argument
+    add("--regions", type=Path, metavar="FILE", help="where to look: named polygons, or a picture")
+    add("--ignore", type=Path, metavar="FILE", help="where not to look, in the same forms")
+    add("--min-area", type=_amount, metavar="PIXELS", help="drop smaller objects")
+    add(
+        "--min-frames",
+        type=_count,
+        metavar="N",
+        help="drop objects seen in fewer frames (default 3)",
+    )
+    add("--min-duration", type=_seconds, metavar="SECONDS", help="drop briefer objects")
+    add("--max-gap", type=_seconds, metavar="SECONDS", help="quiet that ends an event (default 1)")
+
+    add = parser.add_argument_group("resources").add_argument
+    add("--threads", type=_count, metavar="N", help="the most threads to separate with")
+    add(
+        "--chunk",
+        type=_count,
+        metavar="N",
+        help="frames separated at once (default: by their size)",
+    )
+    add("--device", default="cpu", metavar="NAME", help="cuda or cuda:N runs cdmd or dmd on a GPU")
+    add("--scheduler", metavar="ADDRESS", help="work on this Dask cluster")
+
+
+def _handle(arguments: argparse.Namespace) -> int:
+    from fastbg.cli.run_jobs import run_all
+
+    return run_all(arguments)
+
+
+def _outputs(text: str) -> list[Output]:
+    words = [word for word in text.split(",") if word.strip()]
+    kinds = [kind for word in words for kind in (FORMATS if word.strip() == "all" else [word])]
+    try:
+        return [Output.parse(kind) for kind in kinds]
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    spelled = value.capitalize() if value.lower() in ("true", "false", "none") else value
+    try:
+        return name.replace("-", "_"), ast.literal_eval(spelled)
+    except (ValueError, SyntaxError):
+        return name.replace("-", "_"), value
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number, 1 or more")
+    return int(text)
+
+
+def _amount(text: str) -> float:
+    if not re.fullmatch(r"\d+\.?\d*|\.\d+", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number, 0 or more")
+    return float(text)
+
+
+def _seconds(text: str) -> float:
+    fields = text.removesuffix("s").split(":", 2)
+    return math.fsum(_amount(field) * 60**power for power, field in enumerate(reversed(fields)))
+
+
+def _place(text: str) -> int | float:
+    """Return a frame as an int, or a time as a float."""
+    return int(text) if text.isdecimal() else _seconds(text)
+
+
+def _size(text: str) -> float | tuple[int, int]:
+    if size := re.fullmatch(r"(\d+)[xX](\d+)", text):
+        return int(size[1]), int(size[2])
+    if not 0 < (factor := _amount(text)) <= 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a factor up to 1, or WIDTHxHEIGHT")
+    return factor

@@ -1,0 +1,178 @@
+"""Separating on a Dask cluster, with the same chunks and so the same masks as `fastbg.stream`.
+
+Install it with `pip install "fastbg[dask]"`. Each task uses one thread unless `threads=` says
+otherwise, because a worker runs as many tasks as it has cores.
+"""
+
+import warnings
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from fastbg import plan as plans
+from fastbg.arrays import Array
+from fastbg.chunks import Chunk, chunks
+from fastbg.clip import frame_layout
+from fastbg.errors import InputError
+from fastbg.io.source import Input, Source
+from fastbg.part import Part
+from fastbg.plan import ONLINE, Plan
+from fastbg.streaming import source_and_plan
+
+try:
+    import dask
+    import dask.array
+    import distributed
+    from dask.sizeof import sizeof
+except ImportError as error:
+    raise ImportError('fastbg.dask needs Dask; run: pip install "fastbg[dask]"') from error
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_ARRAYS = ("mask", "shadow", "background", "foreground", "still", "video")
+
+
+class LazySeparation(NamedTuple):
+    """Dask arrays, in chunks along time. Compute them together, and each chunk is solved once.
+
+    Attributes:
+        mask: `(T, H, W)` booleans, true on moving objects.
+        background: The scene without its objects, as floats in the video's shape and units.
+        foreground: The video less its background.
+    """
+
+    mask: Any
+    background: Any
+    foreground: Any
+
+
+def separate(
+    video: Any, method: str = "strpca", *, chunk: int | None = None, **options: Any
+) -> LazySeparation:
+    """Separate a Dask array lazily. Any client, or none, can compute the result.
+
+    Args:
+        video: A Dask array of `(T, H, W)` or `(T, H, W, C)`, chunked in any way.
+        method: The name of a batch method.
+        chunk: Frames in a task. By default, as in `fastbg.stream`.
+        **options: The method's options.
+    """
+    plan = _batch(Plan(method, options, chunk))
+    video = dask.array.asarray(video)
+    if np.isnan(video.shape).any():
+        raise InputError("the video's shape is unknown; call its compute_chunk_sizes() first")
+    frame_layout(video.shape, matrix=False, min_frames=3)
+    cut = plan.cut(np.empty(video.shape[1:], video.dtype))
+    floats = np.result_type(video.dtype, np.float32)
+    masks, backgrounds = [], []
+    for start in range(0, len(video), cut.length):
+        frames = video[start : start + cut.length]
+        context = video[cut.context_of(start)] if start else video[:0]
+        part = dask.delayed(_separate_frames)(start, context, frames, plan)
+        masks.append(dask.array.from_delayed(part.mask, frames.shape[:3], bool))
+        backgrounds.append(dask.array.from_delayed(part.background, frames.shape, floats))
+    background = dask.array.concatenate(backgrounds)
+    return LazySeparation(dask.array.concatenate(masks), background, video - background)
+
+
+def stream(
+    client: Any,
+    input: Input | Source,
+    method: str = "strpca",
+    *,
+    keep: Iterable[str] = ("mask", "still"),
+    chunk: int | None = None,
+    **options: Any,
+) -> Iterator[Part]:
+    """Yield the parts that `fastbg.stream` would, separated on a cluster.
+
+    This process reads the input, so the workers need no access to it.
+
+    Args:
+        client: A `distributed.Client`.
+        input: Anything that `fastbg.stream` takes.
+        method: The name of a batch method.
+        keep: The arrays of each `Part` to bring back.
+        chunk: Frames in a task. By default, as in `fastbg.stream`.
+        **options: The method's options, and those of `fastbg.Source`.
+    """
+    names = {keep} if isinstance(keep, str) else set(keep)
+    if unknown := sorted(names - set(_ARRAYS)):
+        raise InputError(f"a part has no {unknown[0]!r}; keep any of {', '.join(_ARRAYS)}")
+    source, plan = source_and_plan(input, method, chunk, options)
+    plan = _batch(plan)
+
+    def parts() -> Iterator[Part]:
+        with closing(chunks(source, plan.cut)) as pending:
+            yield from remote_parts(client, pending, plan, names)
+        source.warn()
+
+    return parts()
+
+
+def connect(address: str) -> Any:
+    """Return a client of the scheduler at `address`, which changes none of Dask's defaults."""
+    return distributed.Client(address, set_as_default=False)
+
+
+def remote_parts(
+    client: Any, pending: Iterable[Chunk], plan: Plan, keep: set[str]
+) -> Generator[Part, None, None]:
+    """Keep every thread of the cluster busy, and yield the parts in order."""
+    plan = _batch(plan)
+    running: deque[Any] = deque()
+    try:
+        for chunk in pending:
+            # The frames travel inside the task. Scattered, they would be lost with a worker.
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                running.append(client.submit(plans.separate, chunk, plan, keep, pure=False))
+            while len(running) > max(sum(client.nthreads().values()), 1):
+                yield _result(running.popleft())
+        while running:
+            yield _result(running.popleft())
+    finally:
+        client.cancel(list(running))
+
+
+def each(client: Any, function: Callable[[T], R], items: Iterable[T]) -> list[Callable[[], R]]:
+    """Start a task for each item, and return the functions that wait for their results."""
+    return [partial(_result, client.submit(function, item, pure=False)) for item in items]
+
+
+def _result(future: Any) -> Any:
+    try:
+        return future.result()
+    except distributed.KilledWorker as error:
+        raise OSError("every worker that took this task died; give them more memory") from error
+    except CancelledError as error:
+        raise OSError("the cluster dropped the task; check that its scheduler runs") from error
+
+
+def for_worker(plan: Plan) -> Plan:
+    """Limit a plan to one thread, unless it names a number."""
+    return replace(plan, options={"threads": 1, **plan.options})
+
+
+def _batch(plan: Plan) -> Plan:
+    if plan.method == ONLINE:
+        raise InputError("the online method needs each frame before the next; use a batch method")
+    return for_worker(plan)
+
+
+def _separate_frames(start: int, context: Array, frames: Array, plan: Plan) -> Part:
+    numbers = np.arange(start, start + len(frames))
+    return plans.separate(Chunk(start, np.concatenate([context, frames]), numbers, numbers), plan)
+
+
+@sizeof.register(Part)
+def _size(part: Part) -> int:
+    """Tell the scheduler that a part is large, so that its readers come to it."""
+    return sum(value.nbytes for value in vars(part).values() if isinstance(value, np.ndarray))

@@ -1,0 +1,1 @@
+"""From an input to a folder of results: the work behind `fastbg run`."""

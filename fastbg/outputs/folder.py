@@ -1,0 +1,169 @@
+"""All the outputs of one run, kept in step so that the run can stop and resume."""
+
+import copy
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fastbg.activity import Activity
+from fastbg.arrays import Array
+from fastbg.io.reader import cast
+from fastbg.io.writers import write_png, write_whole
+from fastbg.outputs import checkpoint
+from fastbg.outputs.catalogue import CHECKPOINT, STILL, Output
+from fastbg.outputs.savers import FRAME_KINDS, TABLE_KINDS, FrameSaver, TableSaver
+from fastbg.outputs.stage import Stage
+from fastbg.outputs.summary import Heat, Summary
+from fastbg.part import Part
+from fastbg.pictures import to_rgb
+
+
+class Folder:
+    """Takes parts in order. With `resume`, it goes on from the checkpoint, if there is one.
+
+    Attributes:
+        record: What `run.json` holds.
+        model: The online model's saved state at the checkpoint, if any.
+        spans: The number, start and end of each event, if clips are wanted.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        outputs: Sequence[Output],
+        stage: Stage,
+        record: dict[str, Any],
+        shadows: bool,
+        *,
+        resume: bool,
+    ) -> None:
+        self.path, self._outputs, self.stage, self._shadows = path, outputs, stage, shadows
+        self.kinds = {output.kind for output in outputs}
+        self._state, arrays = checkpoint.unpack(path) if resume else ({}, {})
+        self.record = record | self._state.get("record", {}) | {"id": record["id"]}
+        self.model = arrays.get("model")
+        self.spans: list[Sequence[float]] = self._state.get("spans", [])
+        self._still = arrays.get("still")
+        self._monitor = self._heat = self._summary = None
+        if self.kinds & {*TABLE_KINDS, "clips", "report"}:
+            self._monitor = stage.monitor()
+            self.record |= {name: self.record.get(name, 0) for name in ("objects", "events")}
+            if self._state:
+                self._monitor.restore(self._state["monitor"])
+        if self.kinds & {"heatmap", "report"}:
+            self._heat = Heat(arrays.get("heat", np.zeros(stage.zones.shape, np.uint32)))
+        if "report" in self.kinds:
+            self._summary = Summary()
+            vars(self._summary).update(self._state.get("summary", {}))
+        self._files = ExitStack()
+        self._frames: list[FrameSaver] = []
+        self._tables: dict[str, TableSaver] = {}
+        self._snapshot: tuple[bytes, dict[str, Any]] | None = None
+
+    def needed_arrays(self) -> set[str]:
+        """Return the names of the arrays that each part must bring."""
+        wanted = {
+            "shadow": self._shadows,
+            "background": self.kinds & {"background", "foreground"},
+            "video": self.kinds & {"foreground", "overlay", "report"},
+        }
+        return {"mask", "still", *(name for name, needed in wanted.items() if needed)}
+
+    def open(self) -> None:
+        """Create the files, or cut them back to the checkpoint."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        checkpoint.write_record(self.path, self.record)
+        for output in self._outputs:
+            path, stage = self.path / output.name, self.stage
+            if output.kind in FRAME_KINDS:
+                saver = FrameSaver(path, output, stage, self.record["frames"], self._shadows)
+                self._frames.append(saver)
+                self._files.callback(saver.close)
+            elif output.kind in TABLE_KINDS:
+                size = self._state.get("tables", {}).get(output.name, 0)
+                table = self._tables[output.name] = TableSaver(path, output, stage, size)
+                self._files.callback(table.close)
+
+    def write(self, part: Part) -> None:
+        """Append one part to every output."""
+        part.mask = self.stage.within_regions(part.mask)
+        if self._shadows:
+            part.shadow = self.stage.within_regions(part.shadow)
+        for saver in self._frames:
+            saver.write(part)
+        if self._heat:
+            self._heat.add(part.mask)
+        if self._summary:
+            self._summary.add_masks(part)
+        if self._monitor:
+            self._add(self._monitor.update(part.mask, part.times, part.numbers), part)
+        self._still = part.still
+        self.record["converged"] &= part.converged
+        self.record |= {
+            "frames": part.stop,
+            "last_frame": int(part.numbers[-1]),
+            "end_time": float(part.times[-1]),
+            "parameters": part.parameters,
+        }
+        self._save_snapshot()
+
+    def _add(self, activity: Activity, part: Part | None) -> None:
+        for table in self._tables.values():
+            table.write(activity)
+        if self._summary:
+            self._summary.add_activity(activity, part, self.stage)
+        if "clips" in self.kinds:
+            self.spans += [(e.id, e.start_time, e.end_time) for e in activity.events]
+        self.record["events"] += len(activity.events)
+        self.record["objects"] = max([self.record["objects"], *(s.id for s in activity.objects)])
+
+    def snapshot(self, model: Array | None) -> None:
+        """Note the present state. It is saved later: a video's last frames wait for the next."""
+        state = {
+            "record": self.record,
+            "tables": {name: table.size for name, table in self._tables.items()},
+            "monitor": self._monitor and self._monitor.state(),
+            "summary": self._summary and vars(self._summary),
+            "spans": self.spans,
+        }
+        heat = self._heat.counts if self._heat else None
+        arrays = {"still": self._still, "heat": heat, "model": model}
+        present = {name: array for name, array in arrays.items() if array is not None}
+        self._snapshot = checkpoint.pack(state, present), copy.deepcopy(self.record)
+
+    def _save_snapshot(self) -> None:
+        if self._snapshot:
+            write_whole(self.path / CHECKPOINT, self._snapshot[0])
+            checkpoint.write_record(self.path, self._snapshot[1])
+        self._snapshot = None
+
+    def close(self, status: str) -> None:
+        """End the open events, close the files, and write the pictures and the report."""
+        self.record["status"] = status
+        if self._monitor:
+            self._add(self._monitor.finish(), None)
+        self._files.close()
+        self._save_snapshot()
+        if self._still is not None:
+            self._write_pictures(self._still)
+
+    def abandon(self) -> None:
+        """Close what can be closed after a write has failed. The last checkpoint stands."""
+        with suppress(OSError):
+            self._files.close()
+
+    def _write_pictures(self, still: Array) -> None:
+        like, levels = self.stage.like, self.stage.levels
+        exact = like.dtype in (np.uint8, np.uint16) and like.shape[2:] in ((), (3,))
+        write_png(self.path / STILL, cast(still, like.dtype) if exact else to_rgb(still, levels))
+        heat = self._heat.over(still, levels) if self._heat else np.empty(0)
+        if "heatmap" in self.kinds:
+            write_png(self.path / Output("heatmap", "png").name, heat)
+        if self._summary:
+            from fastbg.outputs.report import render
+
+            page = render(self.record, self._summary, to_rgb(still, levels), heat)
+            write_whole(self.path / Output("report", "html").name, page)

@@ -1,0 +1,109 @@
+"""The outputs that grow with each part: frames and tables."""
+
+from pathlib import Path
+
+import numpy as np
+
+from fastbg.activity import Activity, Event, Sighting, Table
+from fastbg.arrays import Array
+from fastbg.io.cdnet import SHADOW
+from fastbg.io.reader import cast
+from fastbg.io.source import Frame
+from fastbg.io.writers import NpyWriter, PngWriter, TiffWriter, Writer, require_kept
+from fastbg.outputs.catalogue import Output
+from fastbg.outputs.stage import Stage
+from fastbg.part import Part
+from fastbg.pictures import overlay, to_rgb
+
+FRAME_KINDS = ("masks", "background", "foreground", "overlay")
+TABLE_KINDS = ("objects", "events")
+
+
+class FrameSaver:
+    """Saves one picture for each frame: its mask, background, foreground or overlay."""
+
+    def __init__(self, path: Path, output: Output, stage: Stage, keep: int, shadows: bool) -> None:
+        self._stage, self._shadows = stage, shadows
+        self._format = output.format
+        self._picture = {
+            "masks": self._mask,
+            "background": self._background,
+            "foreground": self._foreground,
+            "overlay": self._overlay,
+        }[output.kind]
+        like = {
+            "masks": np.empty(stage.zones.shape, np.uint8 if self._labelled else bool),
+            "foreground": stage.like.astype(np.result_type(stage.like, np.float32)),
+        }.get(output.kind, stage.like)
+        self._writer = _open_writer(path, output, like, stage, keep)
+
+    @property
+    def _labelled(self) -> bool:
+        return self._shadows or self._format != "npy"
+
+    def write(self, part: Part) -> None:
+        places = enumerate(zip(part.numbers.tolist(), part.times.tolist(), strict=True))
+        self._writer.write(Frame(self._picture(part, t), *place) for t, place in places)
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def _mask(self, part: Part, t: int) -> Array:
+        if not self._labelled:
+            return part.mask[t]
+        labels = part.mask[t].view(np.uint8) * np.uint8(255)
+        if self._shadows:
+            labels = np.maximum(labels, part.shadow[t].view(np.uint8) * np.uint8(SHADOW))
+        return labels
+
+    def _background(self, part: Part, t: int) -> Array:
+        picture = cast(part.background[t], self._stage.like.dtype)
+        return to_rgb(picture, self._stage.levels) if self._format == "mp4" else picture
+
+    def _foreground(self, part: Part, t: int) -> Array:
+        # Less the background as it is saved, so that the two files sum to the input.
+        background = cast(part.background[t], part.video.dtype)
+        signed = np.subtract(part.video[t], background, dtype=np.result_type(background, "f4"))
+        black, white = self._stage.levels
+        return to_rgb(np.abs(signed), (0, white - black)) if self._format == "mp4" else signed
+
+    def _overlay(self, part: Part, t: int) -> Array:
+        return overlay(part.video[t], part.mask[t], self._stage.levels)
+
+
+def _open_writer(path: Path, output: Output, like: Array, stage: Stage, keep: int) -> Writer:
+    if output.format == "png":
+        return PngWriter(path, keep)
+    if output.format == "npy":
+        return NpyWriter(path, like, keep)
+    if output.format == "tif":
+        return TiffWriter(path, like, stage.expected, keep, packed=output.kind == "masks")
+    from fastbg.io.encode import MaskVideoWriter, Mp4Writer
+
+    writer = MaskVideoWriter if output.format == "mkv" else Mp4Writer
+    return writer(path, like, stage.period, stage.origin, keep)
+
+
+class TableSaver:
+    """Saves objects or events as text. `keep` counts bytes."""
+
+    def __init__(self, path: Path, output: Output, stage: Stage, keep: int) -> None:
+        self._kind = output.kind
+        record: type[Sighting] | type[Event] = Sighting if output.kind == "objects" else Event
+        self._table = Table(record, output.format, stage.zones.names)
+        self._file = path.open("ab")
+        require_kept(path, self._file.tell(), keep)
+        self._file.truncate(keep)
+        self.size = keep
+        if not keep:
+            self._append(self._table.header)
+
+    def write(self, activity: Activity) -> None:
+        self._append(self._table.lines(getattr(activity, self._kind)))
+
+    def _append(self, text: str) -> None:
+        self.size += self._file.write(text.encode())
+        self._file.flush()
+
+    def close(self) -> None:
+        self._file.close()

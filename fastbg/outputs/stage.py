@@ -1,0 +1,68 @@
+"""What the writers of one run know about it before the first mask."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fastbg.activity import Monitor
+from fastbg.activity.regions import Zones
+from fastbg.arrays import Array
+from fastbg.chunks import Chunk
+from fastbg.io.cdnet import CdnetFolder
+from fastbg.io.reader import resized
+from fastbg.io.source import Source
+from fastbg.pictures import display_range
+
+#: Frames read to choose the values that show as black and white.
+_LEVEL_FRAMES = 8
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The frames' form and clock, and the part of the picture that is watched."""
+
+    like: Array  #: the first frame
+    first_frame: int
+    origin: float  #: the first frame's time
+    period: float
+    expected: int | None
+    levels: tuple[float, float]
+    full_shape: tuple[int, int]  #: height and width before resizing
+    zones: Zones
+    watch: dict[str, Any]  #: the options of a `Monitor`
+    scored: range | None  #: the frames that a CDnet folder scores
+
+    @classmethod
+    def of(cls, source: Source, first: Chunk, watch: dict[str, Any]) -> "Stage":
+        """Describe a run from its first chunk. A CDnet folder's ROI joins the ignored areas."""
+        video = first.video
+        shape = video.shape[1:3]
+        width, height = source.full_size or shape[::-1]
+        sample = video[:: len(video) // _LEVEL_FRAMES + 1]
+        cdnet = CdnetFolder.at(Path(source.input)) if isinstance(source.input, str) else None
+        if cdnet and (roi := cdnet.roi()) is not None and not roi.all():
+            allowed = Zones.of(shape, None, watch.get("ignore"), (height, width)).watched
+            watch = {**watch, "ignore": allowed & resized(roi.view(np.uint8), shape[::-1]) == 0}
+        return cls(
+            like=video[0].copy(),
+            first_frame=int(first.numbers[0]),
+            origin=float(first.times[0]),
+            period=source.period,
+            expected=source.expected,
+            levels=display_range(sample[..., :3] if sample.ndim == 4 else sample),
+            full_shape=(height, width),
+            zones=Zones.of(shape, watch.get("regions"), watch.get("ignore"), (height, width)),
+            watch=watch,
+            scored=cdnet.scored() if cdnet else None,
+        )
+
+    def monitor(self) -> Monitor:
+        """Return a new finder of objects and events."""
+        return Monitor(self.zones.shape, source_shape=self.full_shape, **self.watch)
+
+    def within_regions(self, masks: Array) -> Array:
+        """Clear what lies outside the regions or in an ignored area."""
+        watched = self.zones.watched.view(bool)
+        return masks if watched.all() else masks & watched

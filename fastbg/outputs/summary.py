@@ -1,0 +1,132 @@
+"""What a run remembers for its heat map and its report, in bounded memory."""
+
+import base64
+import io
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from fastbg.activity import Activity, Event, Sighting
+from fastbg.arrays import Array
+from fastbg.outputs.stage import Stage
+from fastbg.part import Part
+from fastbg.pictures import overlay, to_rgb
+
+#: The timeline has at most this many bars. When they run out, neighbours merge.
+_MAX_BARS = 1200
+#: The report lists the first events, and shows pictures of the largest.
+MAX_LISTED, MAX_PICTURED = 1000, 120
+_THUMBNAIL = 320, 240
+#: The colours of the heat map, from rare to frequent.
+_HEAT = np.array([(70, 20, 140), (200, 40, 110), (250, 130, 30), (255, 250, 170)])
+
+
+def jpeg_address(picture: Array, size: tuple[int, int]) -> str:
+    """Return an RGB picture, shrunk to fit `size`, as a `data:` address."""
+    image = Image.fromarray(picture)
+    image.thumbnail(size)
+    image.save(encoded := io.BytesIO(), "JPEG", quality=85)
+    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+
+
+class Heat:
+    """Counts, for each pixel, the frames in which it is foreground."""
+
+    def __init__(self, counts: Array) -> None:
+        self.counts = counts
+
+    def add(self, masks: Array) -> None:
+        for start in range(0, len(masks), 255):  # sums in 8 bits are several times faster
+            self.counts += masks[start : start + 255].view(np.uint8).sum(axis=0, dtype=np.uint8)
+
+    def over(self, still: Array, levels: tuple[float, float]) -> Array:
+        """Return the counts in colour over a dimmed still. The root shows rare visits too."""
+        heat = np.sqrt(self.counts / max(self.counts.max(), 1), dtype=np.float32)
+        stops = np.linspace(0, 1, len(_HEAT))
+        palette = np.stack([np.interp(np.arange(256) / 255, stops, c) for c in _HEAT.T], axis=-1)
+        colour = palette.astype(np.float32)[(heat * 255).astype(np.uint8)]
+        opacity = np.where(self.counts > 0, np.minimum(0.4 + 2 * heat, 0.9), 0)[..., None]
+        dimmed = 0.6 * to_rgb(still, levels).mean(axis=2, keepdims=True, dtype=np.float32)
+        return (dimmed + opacity * (colour - dimmed)).astype(np.uint8)
+
+
+class Summary:
+    """The timeline, the events, their pictures and the totals of each region.
+
+    Its attributes are plain values, so `vars(summary)` is its state.
+    """
+
+    def __init__(self) -> None:
+        self.bars: list[list[float]] = []  # a start time, and the most foreground in any frame
+        self.frames_per_bar = 1
+        self.frames = 0
+        self.events: list[Any] = []
+        self.pictured: list[list[Any]] = []  # an event and its picture
+        self.best: dict[str, list[Any]] = {}  # for each region's open event: area and picture
+        self.totals: dict[str, list[float]] = {}  # for each region: events, objects and seconds
+
+    def add_masks(self, part: Part) -> None:
+        for mask, time in zip(part.mask, part.times.tolist(), strict=True):
+            if self.frames == _MAX_BARS * self.frames_per_bar:
+                pairs = zip(self.bars[::2], self.bars[1::2], strict=True)
+                self.bars = [[first[0], max(first[1], second[1])] for first, second in pairs]
+                self.frames_per_bar *= 2
+            if self.frames % self.frames_per_bar == 0:
+                self.bars.append([time, 0.0])
+            self.bars[-1][1] = max(self.bars[-1][1], np.count_nonzero(mask) / mask.size)
+            self.frames += 1
+
+    def add_activity(self, activity: Activity, part: Part | None, stage: Stage) -> None:
+        """Take what the monitor reports, with the latest part for pictures, if it is at hand."""
+        seen: dict[str, dict[int, list[Sighting]]] = defaultdict(lambda: defaultdict(list))
+        for sighting in activity.objects:
+            seen[sighting.region][sighting.frame].append(sighting)
+        for event in activity.events:
+            frames = seen[event.region]
+            own = [frames.pop(number) for number in list(frames) if number <= event.end_frame]
+            self._keep_best(event.region, own, part, stage)
+            self._add_event(event, stage.period)
+        for region, frames in seen.items():
+            self._keep_best(region, list(frames.values()), part, stage)
+
+    def _keep_best(
+        self, region: str, frames: list[list[Sighting]], part: Part | None, stage: Stage
+    ) -> None:
+        if not frames or part is None:
+            return
+
+        def worth(sightings: list[Sighting]) -> int:
+            at_hand = sightings[0].frame >= part.numbers[0]
+            return sum(sighting.area for sighting in sightings) if at_hand else 0
+
+        busiest = max(frames, key=worth)
+        if region not in self.best or worth(busiest) > self.best[region][0]:
+            self.best[region] = [worth(busiest), _thumbnail(busiest, part, stage)]
+
+    def _add_event(self, event: Event, period: float) -> None:
+        totals = self.totals.setdefault(event.region, [0, 0, 0.0])
+        totals[0] += 1
+        totals[1] += event.objects
+        totals[2] += event.end_time - event.start_time + period
+        if len(self.events) < MAX_LISTED:
+            self.events.append(event)
+        if event.region in self.best:
+            self.pictured.append([event, self.best.pop(event.region)[1]])
+        if len(self.pictured) > MAX_PICTURED:
+            self.pictured.remove(min(self.pictured, key=lambda item: Event(*item[0]).peak_area))
+
+
+def _thumbnail(sightings: list[Sighting], part: Part, stage: Stage) -> str:
+    """Picture the objects of one frame, closer up if they are small."""
+    t = int(np.searchsorted(part.numbers, sightings[0].frame))
+    boxes = np.array([(s.left, s.top, s.left + s.width, s.top + s.height) for s in sightings])
+    scale = np.array(stage.zones.scale[::-1])
+    low, high = boxes[:, :2].min(axis=0) / scale, boxes[:, 2:].max(axis=0) / scale
+    frame = np.array(stage.zones.shape[::-1])
+    zoom = max(1.0, *(1.5 * (high - low) / _THUMBNAIL))
+    size = np.minimum(zoom * np.array(_THUMBNAIL), frame).astype(int)
+    left, top = np.clip((low + high - size) / 2, 0, frame - size).astype(int)
+    window = t, slice(top, top + size[1]), slice(left, left + size[0])
+    return jpeg_address(overlay(part.video[window], part.mask[window], stage.levels), _THUMBNAIL)

@@ -1,0 +1,39 @@
+import threading
+from itertools import count
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fastbg import Source
+from fastbg.chunks import CONTEXT_SPAN, Cut, chunks, chunks_ahead
+
+
+def numbered(frames):
+    return Source(np.arange(frames, dtype=np.uint16).reshape(-1, 1, 1))
+
+
+@given(st.integers(1, 5000), st.integers(4, 1100), st.integers(0, 48), st.booleans())
+def test_chunks_hold_each_frame_once_after_exactly_their_context(frames, length, context, spread):
+    cut = Cut(length, context, spread)
+    found = list(chunks(numbered(frames), lambda _: cut))
+    assert np.array_equal(np.concatenate([c.video.ravel() for c in found]), np.arange(frames))
+    for chunk in found:
+        assert np.array_equal(chunk.context.ravel(), cut.context_of(chunk.start))
+        assert np.array_equal(chunk.numbers, chunk.start + np.arange(len(chunk.video)))
+
+
+@given(st.integers(1, 10**7), st.integers(4, 48))
+def test_the_context_is_spread_evenly_over_the_recent_past(start, size):
+    context = Cut(100, size, spread=True).context_of(start)
+    span = min(start, CONTEXT_SPAN)
+    assert abs(len(context) - min(size, span)) <= 3
+    assert np.diff([start - span, *context, start]).max() <= 2.5 * span / min(size, span)
+
+
+def test_the_reading_thread_stops_even_while_it_skips_frames():
+    endless = (np.zeros((1, 1), np.uint8) for _ in count())
+    pending = chunks_ahead(Source(endless, step=10**12), lambda _: Cut(1, 0, spread=False))
+    next(pending)
+    pending.close()
+    assert not [thread for thread in threading.enumerate() if "fastbg" in thread.name]
