@@ -4,6 +4,7 @@ Everything gets the same grey float32 frames of highway and every core. At full 
 take minutes: name some methods, or pass --shrink.
 """
 
+import contextlib
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -69,7 +70,8 @@ def peer_rows(video: Array) -> Iterator[list[object]]:
         return rpca_pcp_ialm(matrix, 1 / math.sqrt(max(matrix.shape)), tol=TOL, verbose=False)[0].T
 
     def accaltproj() -> Array:
-        model = RobustPCA(n_components=2, tol=TOL, verbose=False).fit(columns.T)
+        with contextlib.redirect_stdout(None):
+            model = RobustPCA(n_components=2, tol=TOL, verbose=False).fit(columns.T)
         return model.low_rank_ + model.mean_
 
     def ours() -> Array:

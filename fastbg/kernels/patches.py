@@ -14,6 +14,8 @@ from fastbg.kernels.jit import kernel, prange, serial
 _NO_EDGE = 0x7F800000
 #: Pixels whose nearest candidates are sorted together, while they are in cache.
 _TILE = 512
+#: Pixels that go through every edge of a product together, while they are in cache.
+_RUN = 2048
 
 
 @kernel
@@ -166,16 +168,13 @@ def add_plane_neighbours(
     weights: Array, shifts: Array, factor: float, values: Array, out: Array
 ) -> None:
     """Add `factor * A[t] @ values[t, c]` to `out[t, c]`, both `(T, C, pixels)`."""
-    pixels = np.uint64(weights.shape[2])
     for t in prange(len(weights)):
-        for edge in range(len(shifts)):
-            shift = np.uint64(shifts[edge])
-            for channel in range(values.shape[1]):
-                for i in range(pixels - shift):
-                    out[t, channel, i] += (
-                        factor * weights[t, edge, i] * values[t, channel, i + shift]
-                    )
-                for i in range(pixels - shift):
-                    out[t, channel, i + shift] += (
-                        factor * weights[t, edge, i] * values[t, channel, i]
-                    )
+        for start in range(0, weights.shape[2], _RUN):
+            for edge in range(len(shifts)):
+                first, shift = np.uint64(start), np.uint64(shifts[edge])
+                last = np.uint64(min(start + _RUN, weights.shape[2] - shifts[edge]))
+                for c in range(values.shape[1]):
+                    for i in range(first, last):
+                        out[t, c, i] += factor * weights[t, edge, i] * values[t, c, i + shift]
+                    for i in range(first, last):
+                        out[t, c, i + shift] += factor * weights[t, edge, i] * values[t, c, i]

@@ -1,6 +1,7 @@
-"""The element-wise steps of the ADMM loop, each fused into one pass.
+"""The element-wise steps of the ADMM loop, fused into one pass.
 
-Arrays are `(rows, n)`. The multiplier is held divided by mu.
+Arrays are `(rows, n)`. The multiplier Y is not stored. It is implied by the target of the next
+low-rank step, `data - sparse + Y / mu`, which saves an array and a pass.
 """
 
 import numpy as np
@@ -15,20 +16,12 @@ def soft(value: float, threshold: float) -> float:
     return value - min(max(value, -threshold), threshold)
 
 
-@kernel
-def low_rank_target(data: Array, sparse: Array, multiplier: Array, out: Array) -> None:
-    """Write the array whose singular values are shrunk next."""
-    for row in prange(len(data)):
-        for i in range(data.shape[1]):
-            out[row, i] = data[row, i] - sparse[row, i] + multiplier[row, i]
-
-
 @serial
 def _sparse_row(
     data: Array,
     low_rank: Array,
     sparse: Array,
-    multiplier: Array,
+    target: Array,
     weights: Array,
     pull: Array,
     constants: Array,
@@ -41,15 +34,16 @@ def _sparse_row(
     for i in range(len(data)):
         known = weights[i] > 0
         gap = data[i] - low_rank[i]
-        new = damping * soft(gap + multiplier[i] + pull_scale * pull[i], threshold * weights[i])
+        multiplier = target[i] - data[i] + sparse[i]
+        new = damping * soft(gap + multiplier + pull_scale * pull[i], threshold * weights[i])
         # A missing value follows the low-rank part, and has no foreground.
         new = new if known else zero
         error = gap - new if known else zero
         moved = new - sparse[i] if known else gap
+        target[i] = data[i] - new + (multiplier + error) * decay if known else low_rank[i]
+        sparse[i] = new
         if not known:
             data[i] = low_rank[i]
-        sparse[i] = new
-        multiplier[i] = (multiplier[i] + error) * decay
         residual += error * error
         change += moved * moved
         support = np.int32(support + np.int32(new != 0))
@@ -61,13 +55,13 @@ def sparse_step(
     data: Array,
     low_rank: Array,
     sparse: Array,
-    multiplier: Array,
+    target: Array,
     weights: Array,
     pull: Array,
     constants: Array,
     sums: Array,
 ) -> None:
-    """Update the sparse part and the multiplier in place.
+    """Update the sparse part and the target in place.
 
     `weights` and `pull` may have fewer rows, each serving a run of the data's. `constants` holds
     the threshold, the factors on `pull` and on the result, and the old mu over the new. Each row
@@ -79,7 +73,7 @@ def sparse_step(
             data[row],
             low_rank[row],
             sparse[row],
-            multiplier[row],
+            target[row],
             weights[row * len(weights) // rows],
             pull[row * len(pull) // rows],
             constants,

@@ -79,8 +79,8 @@ def tv_step(
 
 
 @kernel
-def average(other: Array, out: Array) -> None:
-    """Replace `out` by its mean with `other`. Both are `(rows, n)`."""
+def average(one: Array, other: Array, out: Array) -> None:
+    """Write the mean of two `(rows, n)` arrays."""
     for row in prange(len(out)):
         for i in range(out.shape[1]):
-            out[row, i] = (out[row, i] + other[row, i]) * np.float32(0.5)
+            out[row, i] = (one[row, i] + other[row, i]) * np.float32(0.5)

@@ -13,7 +13,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from fastbg.arrays import Array, Progress
-from fastbg.kernels.shrink import low_rank_target, sparse_step
+from fastbg.kernels.shrink import sparse_step
 from fastbg.linalg.blocks import spread
 from fastbg.linalg.graphs import Graph
 from fastbg.linalg.layout import frame_spans
@@ -63,8 +63,8 @@ class Schedule:
 class BackgroundTerm(Protocol):
     """A second penalty on B, which acts on a copy of B."""
 
-    def blend(self, target: Array) -> None:
-        """Average the copy into the target of the low-rank step, in place."""
+    def blend(self, target: Array, out: Array) -> None:
+        """Write the mean of the copy's target for B and the data's."""
 
     def update(self, low_rank: Array, mu: float, next_mu: float) -> float:
         """Update the copy and its multiplier, and return its squared distance from B."""
@@ -109,7 +109,11 @@ def admm(
         progress: Called after each iteration.
     """
     size = norm(data)
-    low_rank, sparse, multiplier = (np.zeros(data.shape, data.dtype) for _ in range(3))
+    low_rank, sparse, target = (
+        np.zeros(data.shape, data.dtype),
+        np.zeros(data.shape, data.dtype),
+        data.copy(),
+    )
     if size == 0:
         return Solution(low_rank, [], True)
 
@@ -120,17 +124,18 @@ def admm(
     weights = np.ones(one_plane, data.dtype) if weights is None else weights
     pull = np.zeros(data.shape if graphs else one_plane, data.dtype)
     stiffness = 2 * sum(g for g, _ in graphs)
-    state = rows(data), rows(low_rank), rows(sparse), rows(multiplier), rows(weights), rows(pull)
+    state = rows(data), rows(low_rank), rows(sparse), rows(target), rows(weights), rows(pull)
     sums = np.empty((len(state[0]), 3))
     history: list[Iteration] = []
     mu = schedule.mu0
     while len(history) < schedule.max_iter:
         next_mu = schedule.after(mu)
-        low_rank_target(state[0], state[2], state[3], state[1])
         if smoothing:
-            smoothing.blend(low_rank)
-        rank = low_rank_step(low_rank, 1 / (2 * mu if smoothing else mu))
-        copy_error = smoothing.update(low_rank, mu, next_mu) if smoothing else 0.0
+            smoothing.blend(target, low_rank)
+            rank = low_rank_step(low_rank, 1 / (2 * mu), low_rank)
+            copy_error = smoothing.update(low_rank, mu, next_mu)
+        else:
+            rank, copy_error = low_rank_step(target, 1 / mu, low_rank), 0.0
 
         if history and graphs:
             pull.fill(0)

@@ -9,8 +9,8 @@ from fastbg.arrays import Array
 from fastbg.linalg.blocks import for_each
 from fastbg.linalg.spectral import Rule, Shrinker, column_blocks, left_singular, soft, wide
 
-#: Under this tolerance, tracked subspaces would limit the accuracy, so none is used.
-EXACT_BELOW = 1e-5
+#: Under this tolerance, tracked subspaces and single precision would limit the accuracy.
+EXACT_BELOW = 1e-4
 #: Singular values under this share of the largest may be float32's rounding.
 _NOISE_FLOOR = 1e-6
 
@@ -18,8 +18,8 @@ _NOISE_FLOOR = 1e-6
 class LowRankStep(Protocol):
     """The proximal step of a penalty on the background."""
 
-    def __call__(self, target: Array, step: float) -> int:
-        """Shrink `target` in place, and return the rank that is left."""
+    def __call__(self, target: Array, step: float, out: Array) -> int:
+        """Shrink `target` into `out`, which may be the same array, and return its rank."""
 
 
 def matrix_lambda(shape: tuple[int, ...]) -> float:
@@ -44,8 +44,8 @@ class MatrixStep:
         self._shrink = Shrinker(as_matrix(video), rule, exact=tol < EXACT_BELOW)
         self.values = self._shrink.values  #: `(1, n)`, updated by each call
 
-    def __call__(self, target: Array, step: float) -> int:
-        self._shrink(as_matrix(target), step)
+    def __call__(self, target: Array, step: float, out: Array) -> int:
+        self._shrink(as_matrix(target), step, as_matrix(out))
         return int(np.count_nonzero(self.values))
 
 
@@ -60,10 +60,10 @@ class TubalStep:
         self._slices = shrunk.reshape(-1, *video.shape[2:])
         self._shrink = Shrinker(self._slices, soft, exact=tol < EXACT_BELOW)
 
-    def __call__(self, target: Array, step: float) -> int:
+    def __call__(self, target: Array, step: float, out: Array) -> int:
         self._transform.forward(target)
-        self._shrink(self._slices, step)
-        self._transform.inverse(target)
+        self._shrink(self._slices, step, self._slices)
+        self._transform.inverse(out)
         return int(np.count_nonzero(self._shrink.values.any(axis=0)))
 
 
@@ -79,11 +79,12 @@ class TruncatedStep(MatrixStep):
         self._left = vectors[:, real]
         self._right = (self._left / values[real]).T.astype(matrix.dtype) @ matrix[0]
 
-    def __call__(self, target: Array, step: float) -> int:
-        matrix, left = wide(as_matrix(target))[0], self._left * step
+    def __call__(self, target: Array, step: float, out: Array) -> int:
+        matrix, shifted = wide(as_matrix(target))[0], wide(as_matrix(out))[0]
+        left = self._left * step
 
         def shift(columns: slice) -> None:
-            matrix[:, columns] += np.dot(left, self._right[:, columns])
+            np.add(matrix[:, columns], np.dot(left, self._right[:, columns]), shifted[:, columns])
 
         for_each(shift, column_blocks(matrix))
-        return super().__call__(target, step)
+        return super().__call__(out, step, out)

@@ -64,26 +64,47 @@ def gram(stack: Array) -> Array:
     return _sum_over_columns(_outer, stack)
 
 
+def _quick_gram(stack: Array) -> Array:
+    """Return `gram(stack)` in half the time, good to single precision in how the rows differ.
+
+    Frames differ little, so this keeps singular values that a plain single-precision product loses.
+    """
+
+    def of_differences(block: Array) -> Array:
+        rows = block - block[:, :1]
+        rows[:, 0] = block[:, 0]
+        return (rows @ adjoint(rows)).astype(np.result_type(block.dtype, np.float64))
+
+    products = _sum_over_columns(of_differences, stack)
+    products[:, 1:] += products[:, :1]
+    products[:, :, 1:] += products[:, :, :1]
+    return products
+
+
 def gram_bytes(side: int) -> int:
     """Return the memory for one Gram matrix, its partial sums and its eigenvectors."""
     return 6 * 8 * side**2
 
 
-def left_singular(stack: Array, start: Array | None = None) -> tuple[Array, Array]:
-    """Return the descending singular values and the left vectors of each wide matrix.
+def _roots(products: Array) -> tuple[Array, Array]:
+    squares, vectors = np.linalg.eigh(products)
+    return np.sqrt(np.maximum(squares[..., ::-1], 0)), vectors[..., ::-1]
 
-    With `start`, a guess at the leading vectors, take one step of subspace iteration from it and
-    return only that many.
-    """
-    if start is None:
-        squares, vectors = np.linalg.eigh(gram(stack))
-    else:
-        guess = adjoint(start)
-        basis = np.linalg.qr(_sum_over_columns(lambda z: z @ adjoint(guess @ z), stack))[0]
-        onto = adjoint(basis)
-        squares, rotation = np.linalg.eigh(_sum_over_columns(lambda z: _outer(onto @ z), stack))
-        vectors = basis @ rotation
-    return np.sqrt(np.maximum(squares[..., ::-1], 0)), vectors[..., ::-1].astype(stack.dtype)
+
+def left_singular(stack: Array, *, exact: bool = True) -> tuple[Array, Array]:
+    """Return the descending singular values and the left vectors of each wide matrix."""
+    quick = not exact and len(column_blocks(stack)) > 1
+    values, vectors = _roots(_quick_gram(stack) if quick else gram(stack))
+    return values, vectors.astype(stack.dtype)
+
+
+def _subspace_step(stack: Array, start: Array) -> tuple[Array, Array]:
+    """Improve a guess at the leading left vectors. Return as many values and vectors."""
+    guess = adjoint(start)
+    basis = np.linalg.qr(_sum_over_columns(lambda z: z @ adjoint(guess @ z), stack))[0]
+    onto = adjoint(basis)
+    values, rotation = _roots(_sum_over_columns(lambda z: _outer(onto @ z), stack))
+    return values, basis @ rotation.astype(stack.dtype)
 
 
 def largest_singular_value(stack: Array) -> float:
@@ -91,7 +112,7 @@ def largest_singular_value(stack: Array) -> float:
     stack = wide(stack)
     vectors = _random_basis(stack, min(_MIN_WIDTH, stack.shape[1]))
     for _ in range(_NORM_STEPS):
-        values, vectors = left_singular(stack, vectors)
+        values, vectors = _subspace_step(stack, vectors)
     return float(values[0, 0])
 
 
@@ -101,23 +122,31 @@ def _random_basis(stack: Array, width: int) -> Array:
     return np.tile(start.astype(stack.dtype), (len(stack), 1, 1))
 
 
-def _rescale(stack: Array, vectors: Array, factors: Array) -> None:
-    """Multiply each matrix's leading components by `factors`, and drop the others, in place."""
+def _rescale(stack: Array, vectors: Array, factors: Array, out: Array) -> None:
+    """Multiply each matrix's leading components by `factors`, and drop the others."""
     rank = factors.shape[-1]
     kept = np.ascontiguousarray(vectors[..., :rank])
     scaled, onto = kept * factors[:, None].astype(stack.real.dtype), adjoint(kept)
     whole = scaled @ onto if 2 * rank > stack.shape[-2] else None
 
     def rebuild(columns: slice) -> None:
-        block = stack[..., columns]
-        if rank <= 1:  # BLAS is not used for an inner dimension of 1
-            block[...] = scaled * (onto @ block) if rank else 0
+        block, result = stack[..., columns], out[..., columns]
+        if rank == 0:
+            result.fill(0)
+        elif rank == 1:  # matmul does not use BLAS for an inner dimension of 1
+            np.multiply(scaled, onto @ block, out=result)
         elif whole is None:
-            np.matmul(scaled, onto @ block, out=block)
+            np.matmul(scaled, onto @ block, out=result)
         else:
-            block[...] = whole @ block
+            np.matmul(whole, block, out=result)
 
     for_each(rebuild, column_blocks(stack))
+
+
+def _indexer(numbers: Array) -> slice | Array:
+    """Return a slice for ascending `numbers` that have no gaps, since a slice makes no copy."""
+    first, last = numbers[0], numbers[-1]
+    return slice(first, last + 1) if last - first + 1 == len(numbers) else numbers
 
 
 class Shrinker:
@@ -130,7 +159,7 @@ class Shrinker:
     def __init__(self, stack: Array, rule: Rule, *, exact: bool) -> None:
         """`stack` gives the shape and dtype. With `exact`, no subspace is tracked."""
         count, rows, _ = wide(stack).shape
-        self._rule = rule
+        self._rule, self._exact = rule, exact
         self._widths: list[int] = []
         while not exact and (width := _MIN_WIDTH << len(self._widths)) <= _MAX_WIDTH_SHARE * rows:
             self._widths.append(width)
@@ -139,47 +168,51 @@ class Shrinker:
         self._warm = np.zeros(count, int)  # how many of each matrix's directions are not random
         self.values = np.zeros((count, rows))
 
-    def __call__(self, stack: Array, step: float) -> None:
-        """Shrink `stack` in place."""
-        stack = wide(stack)
+    def __call__(self, stack: Array, step: float, out: Array) -> None:
+        """Shrink `stack` into `out`, which may be the same array."""
         groups = spans(len(stack), BLOCK_VALUES // stack[0].size)
-        for_each(lambda group: self._shrink_group(stack, group, step), groups)
+        for_each(lambda group: self._shrink_group(wide(stack), group, step, wide(out)), groups)
 
-    def _shrink_group(self, stack: Array, group: slice, step: float) -> None:
+    def _shrink_group(self, stack: Array, group: slice, step: float, out: Array) -> None:
         """Try ever wider subspaces, until each matrix has room for the values that survive."""
-        waiting = np.arange(group.start, group.stop)
-        ranks = np.count_nonzero(self.values, axis=1)
+        numbers = np.arange(group.start, group.stop)
+        needed = np.count_nonzero(self.values[group], axis=1) * (1 + _SPARE_SHARE) + _SPARE
+        waiting = np.ones(len(numbers), bool)
         for width in self._widths:
-            last = width == self._widths[-1]
-            chosen = waiting[last | (ranks[waiting] * (1 + _SPARE_SHARE) + _SPARE <= width)]
+            whole = width == self._widths[-1]
+            chosen = numbers[waiting & (whole | (needed <= width))]
             if not len(chosen):
                 continue
-            together = chosen[-1] - chosen[0] + 1 == len(chosen)
-            part = stack[chosen[0] : chosen[-1] + 1] if together else stack[chosen]
-            values, vectors = left_singular(part) if last else self._track(part, chosen, width)
-            shrunk = self._rule(values, step)
-            tracked = min(width, self._bases.shape[-1])
+            part = stack[_indexer(chosen)]
+            if whole:
+                values, vectors = left_singular(part, exact=self._exact)
+            else:
+                values, vectors = self._track(part, chosen, width)
+            self._warm[chosen] = tracked = min(width, self._bases.shape[-1])
             self._bases[chosen, :, :tracked] = vectors[..., :tracked]
-            self._warm[chosen] = tracked
 
-            done = last | (shrunk[:, -1] == 0)
-            if not done.all():
-                chosen, values, vectors, shrunk = (
-                    a[done] for a in (chosen, values, vectors, shrunk)
-                )
-                together, part = False, part[done]
-            if len(chosen):
-                rank = np.count_nonzero(shrunk.any(axis=0))
-                factors = shrunk / np.where(values > 0, values, 1)
-                _rescale(part, vectors, factors[:, :rank])
-                if not together:
-                    stack[chosen] = part
-                self.values[chosen] = 0
-                self.values[chosen, :width] = shrunk
-                waiting = np.delete(waiting, np.searchsorted(waiting, chosen))
+            shrunk = self._rule(values, step)
+            done = whole | (shrunk[:, -1] == 0)
+            if done.any():
+                fit = _indexer(np.flatnonzero(done))
+                self._write(part[fit], values[fit], vectors[fit], shrunk[fit], chosen[fit], out)
+                waiting[chosen[fit] - group.start] = False
+
+    def _write(
+        self, part: Array, values: Array, vectors: Array, shrunk: Array, chosen: Array, out: Array
+    ) -> None:
+        rank = np.count_nonzero(shrunk.any(axis=0))
+        factors = shrunk[:, :rank] / np.where(values > 0, values, 1)[:, :rank]
+        where = _indexer(chosen)
+        result = out[where]
+        _rescale(part, vectors, factors, result)
+        if not isinstance(where, slice):
+            out[where] = result
+        self.values[where] = 0
+        self.values[where, :rank] = shrunk[:, :rank]
 
     def _track(self, part: Array, chosen: Array, width: int) -> tuple[Array, Array]:
         start = self._bases[chosen, :, :width]
         if (self._warm[chosen] < width).any():
-            start = left_singular(part, start)[1]
-        return left_singular(part, start)
+            start = _subspace_step(part, start)[1]
+        return _subspace_step(part, start)

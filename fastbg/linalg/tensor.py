@@ -113,7 +113,7 @@ def t_svt(
     require_weight(threshold=threshold)
     video = _tensor(tensor, time_axis)[:, None]
     with thread_limit(threads):
-        TubalStep(video, shrink_mean=True, tol=0)(video, threshold)
+        TubalStep(video, shrink_mean=True, tol=0)(video, threshold, video)
     return np.moveaxis(video[:, 0], 0, time_axis)
 
 

@@ -20,8 +20,8 @@ class TotalVariation:
         self._state = np.zeros((2, planes, pixels), video.dtype)
         self._state[1] = video.reshape(self._shape)
 
-    def blend(self, target: Array) -> None:
-        average(self._state[1], target.reshape(self._shape))
+    def blend(self, target: Array, out: Array) -> None:
+        average(self._state[1], target.reshape(self._shape), out.reshape(self._shape))
 
     def update(self, low_rank: Array, mu: float, next_mu: float) -> float:
         constants = np.array([self._weight / mu, mu / next_mu], low_rank.dtype)

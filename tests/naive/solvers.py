@@ -214,8 +214,10 @@ def strpca_admm(
     lam = sparsity * (tensor_lambda(x) if tensor else matrix_lambda(x))
     shrunk = x - x.mean(axis=0) if tensor and not shrink_mean else x
     mu = lam / (4 * norm(shrunk) / math.sqrt(x.size))
+    terms = graph_terms(x, spatial * lam, temporal * lam)
+    mu /= 1 + len(terms)  # each copy adds mu to the stiffness of F
     low_rank = (lambda z, step: t_svt(z, step, shrink_mean)) if tensor else nuclear
-    return admm(x, low_rank, lam, mu, rho, tol, on_f=graph_terms(x, spatial * lam, temporal * lam))
+    return admm(x, low_rank, lam, mu, rho, tol, on_f=terms)
 
 
 def trpca(x, **options):
