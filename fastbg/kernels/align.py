@@ -7,13 +7,15 @@ gradients of the steepest pixel in each square of a grid.
 import numpy as np
 
 from fastbg.arrays import Array
-from fastbg.kernels.jit import kernel, prange, serial
+from fastbg.kernels.jit import inner, kernel, prange, serial
 
 PYRAMID_LEVELS = 3
 _GRID = 20  # squares along each side, each giving one point for x and one for y
 POINTS = 2 * _GRID * _GRID
 _SEARCH = 4  # pixels of the coarsest level that are tried in each direction
 _FEWEST_POINTS = 200  # a tiny picture has so few that any motion seems to help
+_MATCHING_SHARE = 0.4  # of the points; about half as many match by chance
+_LEAST_PULL = 0.15  # pixels
 _STEPS = 8
 _SETTLED = 0.02  # pixels
 _UNKNOWNS = 8  # six of the affine map, a gain and an offset
@@ -55,7 +57,7 @@ def reference_points(picture: Array) -> Array:
     return points
 
 
-@serial
+@inner
 def _sample(picture: Array, points: Array, motion: Array, seen: Array) -> None:
     """Read the picture where `motion` takes each point. Outside it, write NaN."""
     height, width = picture.shape
@@ -74,7 +76,13 @@ def _sample(picture: Array, points: Array, motion: Array, seen: Array) -> None:
             seen[i] = upper + down * (lower - upper)
 
 
-@serial
+@inner
+def _sample_in_place(picture: Array, points: Array, seen: Array) -> None:
+    for i in range(POINTS):
+        seen[i] = picture[np.uint32(points[1, i]), np.uint32(points[0, i])]
+
+
+@inner
 def _residuals(points: Array, seen: Array, residuals: Array) -> float:
     """Compare at equal brightness, and return a typical size of residual that outliers barely move."""
     ours = theirs = np.float32(0)
@@ -103,7 +111,7 @@ def _residuals(points: Array, seen: Array, residuals: Array) -> float:
     return (roots / count) ** 2 + 1e-3
 
 
-@serial
+@inner
 def _solve(system: Array) -> None:
     """Gauss-Jordan on a positive definite `(n, n + 1)` system; the last column is the answer."""
     for pivot in range(len(system)):
@@ -193,7 +201,7 @@ def _search(picture: Array, points: Array, motion: Array) -> None:
     motion[1, 2] += best_down - _SEARCH
 
 
-@serial
+@inner
 def _rescale(motion: Array, factor: float) -> None:
     """Express `motion` on a grid with `factor` times as many pixels along each side."""
     for axis in range(2):
@@ -206,18 +214,8 @@ def _align(picture: Array, reference: Array, motion: Array) -> float:
     points = reference[0]
     seen = np.empty(POINTS, np.float32)
     before, after = np.empty(POINTS, np.float32), np.empty(POINTS, np.float32)
-    _sample(picture, points, np.eye(2, 3), seen)
+    _sample_in_place(picture, points, seen)
     _residuals(points, seen, before)
-    close = known = 0
-    for i in range(POINTS):
-        slope = abs(points[3, i]) + abs(points[4, i])
-        close += abs(before[i]) <= 0.15 * slope
-        known += before[i] == before[i]
-    if 2 * close >= known:  # most edges are within a fraction of a pixel already
-        for axis in range(2):
-            for column in range(3):
-                motion[axis, column] = axis == column
-        return 0.0
     half = _halve(picture)
     quarter = _halve(half)
     _rescale(motion, 0.25)
@@ -231,9 +229,10 @@ def _align(picture: Array, reference: Array, motion: Array) -> float:
     area = motion[0, 0] * motion[1, 1] - motion[0, 1] * motion[1, 0]
     if _residuals(points, seen, after) == np.inf or not 0.25 < area < 4:
         return -1.0
-    benefit = 0
+    benefit = known = 0
     for i in range(POINTS):
         slope = abs(points[3, i]) + abs(points[4, i])
+        known += before[i] == before[i]
         benefit += abs(after[i]) < 0.5 * (abs(before[i]) if abs(before[i]) < slope else slope)
         benefit -= abs(before[i]) < 0.5 * min(abs(after[i]), slope) and after[i] == after[i]
     return benefit / max(known, _FEWEST_POINTS)
@@ -248,3 +247,32 @@ def align_pictures(pictures: Array, reference: Array, motions: Array, benefits: 
     """
     for i in prange(len(pictures)):
         benefits[i] = _align(pictures[i], reference, motions[i])
+
+
+@serial
+def unmoved(pictures: Array, reference: Array, out: Array) -> None:
+    """Tell, far faster than aligning them, which pictures lie where the reference does.
+
+    In those, many points match, and no quarter of the picture is pulled in any direction.
+    """
+    points = reference[0]
+    seen, residuals = np.empty(POINTS, np.float32), np.empty(POINTS, np.float32)
+    for picture in range(len(pictures)):
+        _sample_in_place(pictures[picture], points, seen)
+        _residuals(points, seen, residuals)
+        matching = known = 0
+        pull = 0.0
+        for part in range(8):  # four quarters, each in x and in y
+            top, left, axis = (part >> 2) * _GRID // 2, (part >> 1 & 1) * _GRID // 2, part & 1
+            total = count = np.float32(0)
+            for row in range(top, top + _GRID // 2):
+                for column in range(left, left + _GRID // 2):
+                    i = np.uint32(2 * (row * _GRID + column) + axis)
+                    shift = residuals[i] / points[3 + axis, i] if residuals[i] else np.float32(0)
+                    if shift == shift:
+                        total += min(max(shift, np.float32(-1)), np.float32(1))
+                        count += np.float32(1)
+                        matching += abs(shift) < 0.5
+            pull = max(pull, abs(total) / (count + 10))
+            known += int(count)
+        out[picture] = matching >= _MATCHING_SHARE * known and pull < _LEAST_PULL

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastbg.arrays import Array
 from fastbg.kernels.filters import box_blur_bytes, spread
-from fastbg.kernels.jit import kernel, prange, serial
+from fastbg.kernels.jit import inner, kernel, prange, serial
 from fastbg.kernels.regions import fill_holes, paint_runs, region_peaks, regions_of
 
 # The states of a pixel. From 1 to GHOST it is in a ghost, and the higher, the surer.
@@ -16,11 +16,14 @@ GHOST, BODY, SPOT, SEED = 200, 253, 254, 255
 THRESHOLD = 115
 #: How much more of a region's outline must lie in the still than in the frame, from 0 to 1.
 _GHOST_MARGIN = 0.15
+#: An outline counts only where the evidence outside it is below this. Elsewhere it may just
+#: follow the background's own edge, under an object that matches one side.
+_CLEAR = 80
 #: Outline, in reaches, that a verdict is diluted by, since a short outline proves little.
 _OUTLINE_DOUBT = 30
 
 
-@serial
+@inner
 def _mark(evidence: Array, mean: Array, bars: Array, state: Array) -> bool:
     """Mark bodies, seeds and spots. A spot is 2x2 pixels that are all clear of the noise."""
     height, width = evidence.shape
@@ -39,35 +42,37 @@ def _mark(evidence: Array, mean: Array, bars: Array, state: Array) -> bool:
     return strongest >= SPOT
 
 
-@serial
+@inner
 def _outline_vote(planes: Array, still: Array, y: int, x: int, out_y: int, out_x: int) -> float:
     """Compare the step from inside to outside: 1 if it is all in the still, -1 in the frame."""
-    in_frame = in_still = 0.0
-    for c in range(len(planes)):
-        here, there = float(planes[c, y, x]), float(planes[c, out_y, out_x])
-        if here * there * still[c, y, x] * still[c, out_y, out_x] > 0:
-            in_frame += abs(here - there) / (here + there)
-            here, there = still[c, y, x], still[c, out_y, out_x]
-            in_still += abs(here - there) / (here + there)
-    return (in_still - in_frame) / (in_still + in_frame + 0.002)
+    in_frame = in_still = np.float32(0)
+    y, x, out_y, out_x = np.uint64(y), np.uint64(x), np.uint64(out_y), np.uint64(out_x)
+    for c in range(4):  # a fixed bound unrolls
+        if c < len(planes):
+            here, there = np.float32(planes[c, y, x]), np.float32(planes[c, out_y, out_x])
+            if here * there * still[c, y, x] * still[c, out_y, out_x] > 0:
+                in_frame += abs(here - there) / (here + there)
+                here, there = still[c, y, x], still[c, out_y, out_x]
+                in_still += abs(here - there) / (here + there)
+    return (in_still - in_frame) / (in_still + in_frame + np.float32(0.002))
 
 
-@serial
+@inner
 def _run_votes(
-    planes: Array, still: Array, state: Array, run: Array, reach: int, tally: Array
+    planes: Array, still: Array, mean: Array, state: Array, run: Array, reach: int, tally: Array
 ) -> None:
     """Add the votes, and their number, along the part of the outline that a run touches."""
     height, width = state.shape
     y, start, stop = run[0], run[1], run[2]
     depth = min(reach, (stop - start - 1) // 2)
     for inside, outside in ((start + depth, start - 1 - reach), (stop - 1 - depth, stop + reach)):
-        if 0 <= outside < width and not state[y, outside]:
+        if 0 <= outside < width and mean[y, outside] < _CLEAR:
             tally[0] += _outline_vote(planes, still, y, inside, y, outside)
             tally[1] += 1
     for way in (-1, 1):
         outside, inside = y + way * (reach + 1), min(max(y - way * reach, 0), height - 1)
         for x in range(start, stop if 0 <= outside < height else start, 2):
-            if not (state[y + way, x] or state[outside, x]):
+            if not state[y + way, x] and mean[outside, x] < _CLEAR:
                 row = inside if state[inside, x] else y
                 tally[0] += 2 * _outline_vote(planes, still, row, x, outside, x)
                 tally[1] += 2
@@ -89,14 +94,14 @@ def _cell_peaks(mean: Array, cell: int, out: Array) -> None:
 
 
 @serial
-def _judge(planes: Array, still: Array, reach: int, state: Array) -> None:
+def _judge(planes: Array, still: Array, mean: Array, reach: int, state: Array) -> None:
     """Erase the regions that hold no seed or spot, and mark the ghosts."""
     runs, labels, regions = regions_of(state)
     strongest = region_peaks(runs, labels, regions, state)
     tallies = np.zeros((regions, 2))
     for run in range(len(runs)):
         if strongest[labels[run]] >= SPOT:
-            _run_votes(planes, still, state, runs[run], reach, tallies[labels[run]])
+            _run_votes(planes, still, mean, state, runs[run], reach, tallies[labels[run]])
     verdicts = np.empty(regions, np.int32)
     for i in range(regions):
         ghost = tallies[i, 0] / (tallies[i, 1] + _OUTLINE_DOUBT * reach)
@@ -125,7 +130,7 @@ def find_candidates(
         box_blur_bytes(evidence[i], reach, mean)
         _cell_peaks(mean, cell, peaks[i])
         if _mark(evidence[i], mean, bars, states[i]):
-            _judge(levels[i], stills[np.int64(i) % len(stills)], reach, states[i])
+            _judge(levels[i], stills[np.int64(i) % len(stills)], mean, reach, states[i])
         else:
             states[i].fill(0)
 

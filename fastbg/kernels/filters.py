@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastbg.arrays import Array
-from fastbg.kernels.jit import serial
+from fastbg.kernels.jit import inner, serial
 
 
 @serial
@@ -56,28 +56,32 @@ def box_blur_bytes(plane: Array, reach: int, out: Array) -> None:
             out[y, x] = np.uint32(np.uint32(total[x]) * np.uint32(share)) >> 16
 
 
+@inner
+def _either(first: Array, second: Array, out: Array) -> None:
+    for i in range(len(second)):
+        out[i] = first[i] | second[i]
+
+
 @serial
 def spread(mask: Array, reach: int, value: int) -> None:
     """Give `value`, 0 or 1, to every pixel within `reach` of one that has it, in place."""
     height, width = mask.shape
     pitch = width + reach
     # With a margin after each row, a shift of the flat array cannot cross into the next row.
-    front = np.zeros((height + 2 * reach + 1) * pitch, np.uint8)
-    back = np.zeros(len(front), np.uint8)
-    flip = np.uint8(1 - value)
+    space = np.zeros((2, (height + 2 * reach + 1) * pitch), np.uint8)
+    front, flip = 0, np.uint8(1 - value)
     for y in range(height):
         first = np.uint64((y + reach) * pitch + reach)
         for x in range(width):
-            front[first + np.uint64(x)] = mask[y, x] ^ flip
+            space[0, first + np.uint64(x)] = mask[y, x] ^ flip
     for stride in (1, pitch):
         covered = 1
         while covered <= 2 * reach:  # each pass doubles the run of pixels that one covers
             step = min(covered, 2 * reach + 1 - covered)
-            for i in range(len(front) - step * stride):
-                back[i] = front[i] | front[np.uint64(i + step * stride)]
-            front, back = back, front
+            _either(space[front], space[front, step * stride :], space[1 - front])
+            front = 1 - front
             covered += step
     for y in range(height):
         first = np.uint64(y * pitch)
         for x in range(width):
-            mask[y, x] = front[first + np.uint64(x)] ^ flip
+            mask[y, x] = space[front, first + np.uint64(x)] ^ flip

@@ -20,7 +20,7 @@ from numba import prange
 from numba.core.cpu_options import ParallelOptions
 from numba.np.ufunc import parallel as numba_pool
 
-__all__ = ["kernel", "kernel_threads", "prange", "serial", "thread_count"]
+__all__ = ["inner", "kernel", "kernel_threads", "prange", "serial", "thread_count"]
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -89,6 +89,11 @@ def serial(function: Callable[P, R]) -> Callable[P, R]:
     Keep it in the same file as its compiled callers: Numba's cache misses edits in other files.
     """
     return _compile(function)
+
+
+def inner(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile a function that allocates nothing, and so need not count references to its arrays."""
+    return _compile(function, _nrt=False)
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:

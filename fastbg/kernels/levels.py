@@ -7,12 +7,12 @@ the caller's dtype, so every other kernel compiles once.
 import numpy as np
 
 from fastbg.arrays import Array
-from fastbg.kernels.jit import kernel, prange, serial
+from fastbg.kernels.jit import inner, kernel, prange, serial
 
 TOP_LEVEL = 65535
 
 
-@serial
+@inner
 def _level(value: float, black: float, per_unit: float) -> int:
     level = np.float32((value - black) * per_unit) + np.float32(0.5)
     level = min(max(level, np.float32(1)), np.float32(TOP_LEVEL))
@@ -47,14 +47,14 @@ def load_levels(frames: Array, picks: Array, black: Array, per_unit: Array, out:
         _load_frame(frames[picks[i]], black, per_unit, out[i])
 
 
-@serial
+@inner
 def _steps_within_pixel(fraction: float, drift: float, most: int) -> int:
     """Count the steps for which `fraction + step * drift` stays within [0, 1]."""
     room = 1.0 - fraction if drift > 0 else fraction
     return most if abs(drift) * most <= room else int(room / abs(drift)) + 1
 
 
-@serial
+@inner
 def _warp_row(planes: Array, motion: Array, y: int, out: Array) -> None:
     channels, height, width = planes.shape
     drift_x, drift_y = motion[0, 0] - 1.0, motion[1, 0]
@@ -110,17 +110,32 @@ def warp_levels(levels: Array, motions: Array, out: Array) -> None:
         _warp_frame(levels[i], motions[i], out[i])
 
 
+@serial
+def _unwarp_frame(labels: Array, motion: Array, out: Array) -> None:
+    height, width = labels.shape
+    busy = np.zeros(height + 1, np.int64)  # how many of the rows above hold a label
+    for y in range(height):
+        found = np.uint8(0)
+        for x in range(width):
+            found |= labels[y, x]
+        busy[y + 1] = busy[y] + (found != 0)
+    for y in range(out.shape[0]):
+        for x in range(out.shape[1]):
+            out[y, x] = 0
+        first_x = np.float32(motion[0, 1] * y + motion[0, 2] + 0.5)
+        first_y = np.float32(motion[1, 1] * y + motion[1, 2] + 0.5)
+        last_y = first_y + motion[1, 0] * out.shape[1]
+        top = min(max(int(min(first_y, last_y)) - 1, 0), height)
+        bottom = min(max(int(max(first_y, last_y)) + 2, 0), height)
+        for x in range(out.shape[1] if busy[bottom] > busy[top] else 0):
+            from_x = first_x + np.float32(motion[0, 0]) * np.float32(x)
+            from_y = first_y + np.float32(motion[1, 0]) * np.float32(x)
+            if 0 <= from_x < width and 0 <= from_y < height:
+                out[y, x] = labels[np.uint32(from_y), np.uint32(from_x)]
+
+
 @kernel
 def unwarp_labels(labels: Array, motions: Array, out: Array) -> None:
     """Give each pixel the label nearest to `motion @ (x, y, 1)`, or 0 if that lies outside."""
-    height, width = labels.shape[1], labels.shape[2]
     for i in prange(len(labels)):
-        motion = motions[i]
-        for y in range(out.shape[1]):
-            first_x = np.float32(motion[0, 1] * y + motion[0, 2] + 0.5)
-            first_y = np.float32(motion[1, 1] * y + motion[1, 2] + 0.5)
-            for x in range(out.shape[2]):
-                from_x = first_x + np.float32(motion[0, 0]) * np.float32(x)
-                from_y = first_y + np.float32(motion[1, 0]) * np.float32(x)
-                inside = 0 <= from_x < width and 0 <= from_y < height
-                out[i, y, x] = labels[i, np.uint32(from_y), np.uint32(from_x)] if inside else 0
+        _unwarp_frame(labels[i], motions[i], out[i])

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastbg.arrays import Array
 from fastbg.kernels.filters import box_blur
-from fastbg.kernels.jit import kernel, prange, serial
+from fastbg.kernels.jit import inner, kernel, prange, serial
 from fastbg.kernels.survey import texture_match
 
 #: The mean squared slope below which a cell has no texture: steps of 1%.
@@ -93,7 +93,7 @@ def measure_lighting(
         _measure(greys[i], colours[i], still_grey, still_colours, ratios[i], trust[i], gains[i])
 
 
-@serial
+@inner
 def _reweigh(ratios: Array, field: Array, trust: Array, out: Array) -> None:
     """Lower the trust of cells that disagree with `field`."""
     channels, cells = ratios.shape
@@ -106,7 +106,7 @@ def _reweigh(ratios: Array, field: Array, trust: Array, out: Array) -> None:
         out[i] = trust[i] * _OUTLIER * _OUTLIER / out[i]
 
 
-@serial
+@inner
 def _add_patterns(ratios: Array, weights: Array, patterns: Array, field: Array) -> None:
     """Fit what `field` leaves by the orthonormal patterns, one at a time."""
     for k in range(len(patterns)):
@@ -141,13 +141,13 @@ def _fit(ratios: Array, trust: Array, gains: Array, patterns: Array, out: Array)
         _add_patterns(logs, flat_weights, patterns, field)
     # What no pattern explains is averaged over the trusted cells nearby.
     _reweigh(logs, field, trust.reshape(-1), flat_weights)
-    box_blur(weights, 1, spare)
-    box_blur(spare, 1, support)
+    box_blur(weights, np.int64(1), spare)
+    box_blur(spare, np.int64(1), support)
     for c in range(channels):
         for i in range(rows * columns):
             flat_local[i] = flat_weights[i] * (logs[c, i] - field[c, i])
-        box_blur(local, 1, spare)
-        box_blur(spare, 1, local)
+        box_blur(local, np.int64(1), spare)
+        box_blur(spare, np.int64(1), local)
         for i in range(rows * columns):
             field[c, i] += flat_local[i] / (flat_support[i] + np.float32(0.1))
     # An edge of the lighting may lie anywhere within a cell, so its size is the doubt.
@@ -167,8 +167,29 @@ def _fit(ratios: Array, trust: Array, gains: Array, patterns: Array, out: Array)
             field[c, i] = np.exp(field[c, i])
 
 
+@inner
+def _widen(cells: Array, cell: int, out: Array) -> None:
+    """Interpolate each row of cells to the full width."""
+    rows, columns = cells.shape
+    step = np.float32(1 / cell)
+    for row in range(rows):
+        for column in range(columns + 1):
+            left = cells[row, np.uint64(max(column - 1, 0))]
+            rise = (cells[row, np.uint64(min(column, columns - 1))] - left) * step
+            x, stop = max(column * cell - cell // 2, 0), min(column * cell + cell // 2, out.shape[1])
+            value = left + rise * np.float32(0.5)
+            while x < stop:
+                out[row, np.uint64(x)] = value
+                x, value = x + 1, value + rise
+
+
 @kernel
-def fit_lighting(ratios: Array, trust: Array, gains: Array, patterns: Array, out: Array) -> None:
-    """Write `(n, C + 1, rows, columns)`: each channel's gain, then the relative doubt in it."""
+def fit_lighting(
+    ratios: Array, trust: Array, gains: Array, patterns: Array, cell: int, out: Array
+) -> None:
+    """Write `(n, C + 1, rows of cells, W)`: each channel's gain, then the relative doubt in it."""
     for i in prange(len(ratios)):
-        _fit(ratios[i], trust[i], gains[i], patterns, out[i])
+        cells = np.empty((out.shape[1], ratios.shape[2], ratios.shape[3]), np.float32)
+        _fit(ratios[i], trust[i], gains[i], patterns, cells)
+        for plane in range(len(cells)):
+            _widen(cells[plane], cell, out[i, plane])

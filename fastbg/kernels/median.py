@@ -3,12 +3,12 @@
 import numpy as np
 
 from fastbg.arrays import Array
-from fastbg.kernels.jit import kernel, prange, serial
+from fastbg.kernels.jit import inner, kernel, prange, serial
 
 _UNKNOWN = np.float32(np.inf)
 
 
-@serial
+@inner
 def _middle(rows: Array, out: Array) -> None:
     """Write each column's lower median, leaving out infinities, or 0 if there is nothing else."""
     count, width = rows.shape

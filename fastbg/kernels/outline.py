@@ -10,7 +10,7 @@ import numpy as np
 from fastbg.arrays import Array
 from fastbg.kernels.candidates import BODY, SEED, SPOT, THRESHOLD
 from fastbg.kernels.filters import box_blur_bytes, spread
-from fastbg.kernels.jit import kernel, prange, serial
+from fastbg.kernels.jit import inner, kernel, prange, serial
 from fastbg.kernels.regions import fill_holes, paint_runs, region_boxes, region_peaks, regions_of
 
 #: The labels that `outline_objects` writes, besides 0.
@@ -22,14 +22,20 @@ _SHADOW_DEPTH, _SHADOW_TINT = 11.0, 6.0
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
-@serial
+@inner
 def _copy_window(plane: Array, top: int, left: int, out: Array) -> None:
     for y in range(out.shape[0]):
         for x in range(out.shape[1]):
             out[y, x] = plane[top + y, np.uint64(left + x)]
 
 
-@serial
+@inner
+def _squared(first: int, second: int) -> float:
+    gap = np.float32(np.int32(first - second))
+    return gap * gap  # type: ignore[return-value]
+
+
+@inner
 def _average_neighbours(
     values: Array, guide: Array, step: int, row: int, weights: Array, out: Array
 ) -> None:
@@ -40,18 +46,18 @@ def _average_neighbours(
     channels, size = guide.shape
     edges = max(size - step, 0)
     shift = np.uint64(step)
-    for i in range(size):
-        weights[i] = _ONE
-    for c in range(channels):
-        scale = np.float32(1 / (channels * _ALIKE * _ALIKE))
-        for i in range(edges):
-            gap = np.float32(np.int16(guide[c, i]) - np.int16(guide[c, np.uint64(i) + shift]))
-            weights[i] += scale * gap * gap
-    for i in range(size):
-        weights[i] = _ONE / (weights[i] * weights[i]) if i < edges else _ZERO
+    # Grey counts three times, so that one loop serves every number of channels.
+    red, green, blue = guide[0], guide[min(1, channels - 1)], guide[min(2, channels - 1)]
+    for i in range(edges):
+        there = np.uint64(i) + shift
+        gap = _squared(red[i], red[there]) + _squared(green[i], green[there])
+        gap = _ONE + (gap + _squared(blue[i], blue[there])) * np.float32(1 / (3 * _ALIKE**2))
+        weights[i] = _ONE / (gap * gap)
+    for i in range(size - edges):
+        weights[np.uint64(edges + i)] = 0
     for end in range(row, size + 1 if row else 0, max(row, 1)):
-        for i in range(end - min(step, row), end):
-            weights[i] = 0
+        for i in range(min(step, row)):
+            weights[np.uint64(end - 1 - i)] = 0
     for i in range(min(step, size)):
         out[i] = (values[i] + weights[i] * values[np.uint64(i) + shift]) / (_ONE + weights[i])
     for i in range(edges):

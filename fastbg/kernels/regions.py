@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastbg.arrays import Array
-from fastbg.kernels.jit import serial
+from fastbg.kernels.jit import inner, serial
 
 
 @serial
@@ -34,7 +34,7 @@ def find_runs(mask: Array, runs: Array) -> int:
     return count
 
 
-@serial
+@inner
 def _root(parents: Array, run: int) -> int:
     while parents[run] != run:
         parents[run] = parents[parents[run]]
@@ -42,7 +42,7 @@ def _root(parents: Array, run: int) -> int:
     return run
 
 
-@serial
+@inner
 def label_runs(runs: Array, count: int, labels: Array) -> int:
     """Number the 8-connected regions from 0 in raster order, and return how many there are."""
     above = 0
@@ -75,7 +75,7 @@ def regions_of(mask: Array) -> tuple[Array, Array, int]:
     return runs[:count], labels, label_runs(runs, count, labels)
 
 
-@serial
+@inner
 def paint_runs(runs: Array, labels: Array, values: Array, out: Array) -> None:
     """Set the pixels of each region whose value is not negative to that value."""
     for run in range(len(runs)):

@@ -6,13 +6,13 @@ A cell is `CELL` pooled pixels on a side. The last row and column of cells may b
 import numpy as np
 
 from fastbg.arrays import Array
-from fastbg.kernels.jit import kernel, prange, serial
+from fastbg.kernels.jit import inner, kernel, prange, serial
 
 CELL = 4
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
-@serial
+@inner
 def _add_groups(values: Array, size: int, out: Array) -> None:
     """Add the sum of each run of `size` values to `out`."""
     if size == 1:
@@ -54,8 +54,8 @@ def _survey(planes: Array, side: int, grey: Array, colours: Array) -> None:
                 for x in range(columns):
                     mean = pooled[0, x] / (pooled[1, x] * np.float32(lit))
                     grey[row, x] = grey[row, x] + mean if c else mean
-            _add_groups(pooled[0], CELL, cells[0])
-            _add_groups(pooled[1], CELL, cells[1])
+            _add_groups(pooled[0], np.int64(CELL), cells[0])
+            _add_groups(pooled[1], np.int64(CELL), cells[1])
             if row % CELL == CELL - 1 or row == rows - 1:
                 for x in range(cells.shape[1]):
                     colours[c, row // CELL, x] = cells[0, x] / cells[1, x]
@@ -69,7 +69,7 @@ def survey(levels: Array, side: int, grey: Array, colours: Array) -> None:
         _survey(levels[i], side, grey[i], colours[i])
 
 
-@serial
+@inner
 def slope(here: float, there: float) -> float:
     """Return the relative step between two pixels, which lighting does not change."""
     step = np.float32(2) * (there - here) / (there + here)
@@ -98,8 +98,8 @@ def texture_match(grey: Array, other: Array, flat: float, out: Array) -> None:
             sums[1, x] += across * across + down * down
             sums[1, x] += other_across * other_across + other_down * other_down
         if row % CELL == CELL - 1 or row == rows - 1:
-            _add_groups(sums[0], CELL, cells[0])
-            _add_groups(sums[1], CELL, cells[1])
+            _add_groups(sums[0], np.int64(CELL), cells[0])
+            _add_groups(sums[1], np.int64(CELL), cells[1])
             for x in range(out.shape[1]):
                 out[row // CELL, x] = max(2 * cells[0, x] / (cells[1, x] + flat * CELL * CELL), 0)
                 cells[0, x] = cells[1, x] = 0

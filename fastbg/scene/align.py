@@ -9,13 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from fastbg.arrays import Array
-from fastbg.kernels.align import align_pictures, reference_points
+from fastbg.kernels.align import align_pictures, reference_points, unmoved
 from fastbg.kernels.levels import unwarp_labels, warp_levels
 from fastbg.scene.levels import Grid
 
 #: A motion is believed if it brings this share of the points closer, net. Water, foliage and
 #: large objects fool the search, but they do not improve the whole frame.
-CLEAR_BENEFIT = 0.15
+CLEAR_BENEFIT = 0.25
+#: Less will do against a still, where no object can lead the search astray.
+FAIR_BENEFIT = 0.1
 STILL = np.eye(2, 3)
 
 
@@ -51,6 +53,7 @@ class Alignment(NamedTuple):
 
     motions: Array  #: `(n, 2, 3)`
     benefits: Array  #: the share of points that each brought closer, less those it took further
+    steady: Array  #: true where the frame plainly has not moved
 
 
 class Tracker:
@@ -62,17 +65,20 @@ class Tracker:
 
     def align(self, greys: Array, guesses: Array) -> Alignment:
         """Refine a guess for each of the pooled pictures."""
-        motions, benefits = _pooled(guesses, 1 / self._reach), np.empty(len(greys))
-        align_pictures(greys, self._points, motions, benefits)
-        return Alignment(_pooled(motions, self._reach), benefits)
+        steady = np.empty(len(greys), bool)
+        unmoved(greys, self._points, steady)
+        found = Alignment(np.repeat(STILL[None], len(greys), 0), np.zeros(len(greys)), steady)
+        if not steady.all():
+            motions = _pooled(guesses[~steady], 1 / self._reach)
+            benefits = np.empty(len(motions))
+            align_pictures(greys[~steady], self._points, motions, benefits)
+            found.motions[~steady], found.benefits[~steady] = _pooled(motions, self._reach), benefits
+        return found
 
-    def motions(self, greys: Array, guesses: Array, *, shaky: bool) -> Array:
-        """Return the motions that are believed, and the guesses for the rest.
-
-        A camera that is known to shake needs less proof.
-        """
+    def motions(self, greys: Array, guesses: Array, proof: float) -> Array:
+        """Return the motions whose benefit passes `proof`, and the guesses for the rest."""
         found = self.align(greys, guesses)
-        believed = found.benefits >= (0 if shaky else CLEAR_BENEFIT)
+        believed = found.steady | (found.benefits > proof)
         return np.where(believed[:, None, None], found.motions, guesses)
 
 

@@ -50,7 +50,7 @@ class Comparison:
     white: float
     levels: Array  #: `(n, C, H, W)` uint16
     stills: Array  #: `(1 or n, C, H, W)` float32
-    lighting: Array  #: `(n, C + 1, rows, columns)`
+    lighting: Array  #: `(n, C + 1, rows, W)`
 
     def at(self, frames: slice) -> "Comparison":
         """Return the comparison of some of the frames."""
@@ -81,15 +81,15 @@ class Comparison:
 
     def read(self, detector: Detector) -> Reading:
         """Weigh every pixel, and find the candidate objects and ghosts."""
-        frames, _, height, width = self.levels.shape
+        frames, channels, height, width = self.levels.shape
         evidence, states = np.empty((2, frames, height, width), np.uint8)
         guide = np.empty(self.levels.shape, np.int8)
         peaks = np.empty((frames, *self.grid.cells), np.uint8)
-        weigh_evidence(*self._operands, detector.precision, evidence, guide)
+        weigh_evidence(*self._operands, (0,) * channels, detector.precision, evidence, guide)
         lengths = self.grid.reach, self.grid.cell
         find_candidates(self.levels, self.stills, evidence, detector.bars, *lengths, states, peaks)
         return Reading(evidence, guide, states, peaks)
 
     def learn(self, hidden: Array, moments: Array, *, memory: float, follow: bool) -> None:
         """Fold the pixels that are not hidden into `moments` and, with `follow`, into the still."""
-        learn_background(*self._operands, hidden, (float(memory), float(follow)), moments)
+        learn_background(*self._operands, hidden, (float(memory), follow), moments)

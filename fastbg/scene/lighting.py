@@ -52,11 +52,11 @@ class Ratios(NamedTuple):
         """Return the `(n, rows, columns)` log brightness that the exposure leaves."""
         return (self.logs - self.exposures[..., None, None])[:, :3].mean(axis=1)
 
-    def lighting(self, patterns: Array) -> Array:
-        """Return `(n, C + 1, rows, columns)`: each channel's gain, then the doubt in it."""
-        frames, channels, rows, columns = self.logs.shape
-        lighting = np.empty((frames, channels + 1, rows, columns), np.float32)
-        fit_lighting(*self, patterns, lighting)
+    def lighting(self, patterns: Array, grid: Grid) -> Array:
+        """Return `(n, C + 1, rows, W)`: each channel's gain, then the doubt in it."""
+        frames, channels, rows, _ = self.logs.shape
+        lighting = np.empty((frames, channels + 1, rows, grid.width), np.float32)
+        fit_lighting(*self, patterns, grid.cell, lighting)
         return lighting
 
 
@@ -67,7 +67,7 @@ def no_patterns(cells: tuple[int, int]) -> Array:
 
 def even_lighting(frames: int, channels: int, grid: Grid) -> Array:
     """Return a lighting that changes nothing."""
-    lighting = np.ones((frames, channels + 1, *grid.cells), np.float32)
+    lighting = np.ones((frames, channels + 1, grid.cells[0], grid.width), np.float32)
     lighting[:, channels] = 0
     return lighting
 

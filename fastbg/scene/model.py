@@ -43,7 +43,7 @@ class Backdrop:
 
     def compare(self, levels: Array, ratios: Ratios) -> Comparison:
         """Light the still for each frame."""
-        lighting = ratios.lighting(self.patterns)
+        lighting = ratios.lighting(self.patterns, self.grid)
         return Comparison(self.grid, self.scale.white, levels, self.still, lighting)
 
 

@@ -33,8 +33,14 @@ UNCOVERED_SHARE = 0.1
 #: The quantile, over time, of a cell's peak evidence that counts as its usual activity.
 USUAL = 0.3
 #: The evidence that a seed and a spot must pass where nothing ever moves, and at most.
-SEED_BAR, SPOT_BAR, HIGHEST_BAR = 0.6, 0.7, 0.92
-ACT = 1.0
+SEED_BAR, SPOT_BAR, HIGHEST_BAR = 0.55, 0.7, 0.92
+ACT = 1.5
+SACT = 1.0
+HID = 3
+LOWEST = 1
+CAP = 4
+POOL = 1
+SAT = 255
 #: A shadow keeps this much of the texture under it, and covers this share of what is darker.
 SHADOW_TEXTURE, SHADOW_SHARE = 0.35, 0.25
 #: Only darkenings of a quarter to a tenth... are learnt; the tolerance covers the fainter ones.
@@ -45,6 +51,12 @@ def quantile(values: Array, share: float) -> Array:
     """Return a quantile along the first axis, leaving out NaN, or 0 where all are NaN."""
     ranks = (share * np.count_nonzero(values == values, axis=0)).astype(np.intp)
     return np.nan_to_num(np.take_along_axis(np.sort(values, axis=0), ranks[None], axis=0)[0])
+
+
+def _widespread(cells: Array) -> Array:
+    """Return the median over 5x5 cells. Clutter fills an area, and a resting object does not."""
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(cells, 2, mode="edge"), (5, 5))
+    return np.sort(windows.reshape(*cells.shape, -1))[..., 12]
 
 
 def _blurred(cells: Array) -> Array:
@@ -67,7 +79,8 @@ class Noise:
         """Start from each cell's quietest frames, with no masks yet."""
         grid, channels = sample.grid, sample.levels.shape[1]
         means, peaks = sample.residuals()
-        variance = grid.per_pixel(quantile(means, UNCOVERED_SHARE))
+        quiet = quantile(means, UNCOVERED_SHARE)
+        variance = grid.per_pixel(np.minimum(quiet, CAP * _widespread(quiet)))
         # Channels mostly move together, and the first pass measures by how much.
         shares = [1.0 if a == b else 0.8 for a in range(channels) for b in range(a + 1)]
         moments = np.stack([np.ones_like(variance)] + [np.float32(s) * variance for s in shares])
@@ -89,16 +102,16 @@ class Noise:
         floor = max(lenience * floor, QUANTA * scale.quantum, 2.0) * math.sqrt(len(still[:3]) / 3)
         tolerances = np.array([DEVIATIONS, lenience * SHADE, floor], np.float32) / sensitivity
         precision = np.empty_like(self.moments[1:])
-        invert_noise(self.moments, still, grid.reach, tolerances.astype(np.float32), precision)
-        activity = ACT * _blurred(self.activity)
+        invert_noise(self.moments, still, POOL * grid.reach, tolerances.astype(np.float32), precision)
+        activity = ACT * _blurred(_widespread(self.activity))
         bars = np.stack(
-            [np.minimum(SEED_BAR + activity, HIGHEST_BAR), np.minimum(SPOT_BAR + activity**2, 1)]
+            [np.minimum(SEED_BAR + activity, HIGHEST_BAR), np.minimum(SPOT_BAR + SACT * activity, 1)]
         )
         return Detector(precision, grid.per_pixel((255 * bars).astype(np.uint8)))
 
     def note_activity(self, peaks: Array) -> None:
         """Set each cell's activity from its `(n, rows, columns)` peaks of evidence."""
-        self.activity = quantile(peaks, USUAL).astype(np.float32) / 255
+        self.activity = quantile(np.where(peaks > SAT, np.nan, peaks), USUAL).astype(np.float32) / 255
 
     def note_darkenings(self, frames: Comparison, reading: Reading) -> None:
         """Tally what the objects' darker parts do to the texture under them."""
@@ -127,7 +140,7 @@ class Noise:
         for part in sample.parts():
             reading = part.read(detector)
             self.note_darkenings(part, reading)
-            hidden.append(reading.covered(sample.grid.reach))
+            hidden.append(reading.covered(HID * sample.grid.reach, LOWEST))
             peaks.append(reading.peaks)
         self.note_activity(np.concatenate(peaks))
         self.moments[0] = 1

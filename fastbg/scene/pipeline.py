@@ -8,7 +8,7 @@ import numpy as np
 from fastbg.arrays import Array
 from fastbg.clip import Clip
 from fastbg.linalg.admm import Solution
-from fastbg.scene.align import CLEAR_BENEFIT, STILL, Canvas, Tracker, inverse, then
+from fastbg.scene.align import CLEAR_BENEFIT, FAIR_BENEFIT, STILL, Canvas, Tracker, inverse, then
 from fastbg.scene.comparison import Comparison
 from fastbg.scene.levels import Grid, Scale, Survey, evenly
 from fastbg.scene.lighting import Ratios, Solver
@@ -123,11 +123,11 @@ def _choose_sample(footage: Footage, frames: range, poses: Array, stabilize: boo
         guesses = _guesses(poses, reference, numbers)
         if not stabilize:
             return guesses
-        return tracker.motions(footage.survey(numbers).greys, guesses, shaky=shaky)
+        return tracker.motions(footage.survey(numbers).greys, guesses, 0 if shaky else CLEAR_BENEFIT)
 
     others = np.setdiff1d(np.arange(len(poses)), np.arange(frames.start, frames.stop))
     others = others[travel(_guesses(poses, reference, others), grid) < _COMPANION_TRAVEL]
-    others = others[evenly(0, len(others), size // 2)]
+    others = others[evenly(0, len(others), 2 * size)]
     others = np.concatenate([evenly(-len(footage.earlier), 0, size), others])
     alike = np.zeros(len(others), bool)
     for block in grid.blocks(len(others)):
@@ -173,12 +173,12 @@ def label_clip(
         shot = Shot(frames, canvas, *_fit(footage, sample, solver), motions)
         tracker = Tracker(canvas.crop(shot.backdrop.survey.greys[0], grid.reach), grid.reach)
         detector = shot.noise.detector(canvas.grid, shot.backdrop.still, scale, options.sensitivity)
-        shadow = shot.noise.shadow()
+        shadow, proof = shot.noise.shadow(), 0 if sample.shaky else FAIR_BENEFIT
         for block in grid.blocks(len(frames)):
             levels, out = footage.load(numbers[block]), labels[frames.start : frames.stop][block]
             survey = grid.survey(levels)
             if stabilize:
-                motions[block] = tracker.motions(survey.greys, motions[block], shaky=sample.shaky)
+                motions[block] = tracker.motions(survey.greys, motions[block], proof)
             reading = shot.compare(levels, motions[block], survey).read(detector)
             found = out if canvas.holds_as_is(motions[block]) else np.empty_like(reading.states)
             reading.outline(grid.reach, shadow, options.min_area, found)

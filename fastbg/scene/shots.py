@@ -19,22 +19,32 @@ from fastbg.scene.lighting import Ratios
 #: Frames between the probes that are looked at, and the fewest probes of a short clip.
 _PROBE_STEP, _FEWEST_PROBES = 8, 16
 #: Shares of cells that two pictures have in common: across a cut, and within a steady shot.
-UNRELATED, STEADY = 0.15, 0.5
+UNRELATED, STEADY = 0.2, 0.45
+#: A new scene is believed once this many probes in a row resemble the one before. An object
+#: that fills the frame keeps changing.
+SETTLED = 3
 #: The change of log exposure, and the travel as a share of the frame, that end a shot.
 _EXPOSURE_LIMIT, TRAVEL_LIMIT = math.log(2), 0.15
+_RELIT_SHARE = 0.75
+#: A cell within this log ratio of the exposure shows the same thing, even with no texture.
+_SAME_LIGHT = 0.05
 #: Frames. A shorter shot could not be learnt, and joins a neighbour.
 SHORTEST = 6
 
 
 def likeness(ratios: Ratios) -> Array:
     """Return the share of each frame's cells that show the reference, in about the same light."""
-    same = (ratios.trust > 0.3) & (np.abs(ratios.logs[:, 0]) < _EXPOSURE_LIMIT)
+    off = np.abs(ratios.logs - ratios.exposures[..., None, None]).max(axis=1)
+    same = ((ratios.trust > 0.6) | (off < _SAME_LIGHT)) & (np.abs(ratios.logs[:, 0]) < _EXPOSURE_LIMIT)
+    same &= ratios.trust > 0
     return same.sum(axis=(1, 2)) / np.maximum(np.count_nonzero(ratios.trust, axis=(1, 2)), 1)
 
 
-def relit(ratios: Ratios) -> Array:
-    """Tell for each frame whether it shows the reference under a far brighter or dimmer light."""
-    return (np.abs(ratios.exposures[:, 0]) > _EXPOSURE_LIMIT) & (ratios.trust.mean((1, 2)) > 0.1)
+def _relit(first: Survey, second: Survey) -> bool:
+    """Tell whether most of the light in either picture has halved or doubled in the other."""
+    brighter = np.fmax(first.colours[0, 0], second.colours[0, 0])
+    changed = brighter > 2 * np.fmin(first.colours[0, 0], second.colours[0, 0])
+    return bool(brighter[changed].sum() > _RELIT_SHARE * np.nansum(brighter))
 
 
 def travel(motions: Array, grid: Grid) -> Array:
@@ -51,10 +61,10 @@ class Shots(NamedTuple):
 
 
 def _cut_between(survey: Callable[[Array], Survey], before: int, after: int) -> int:
-    """Return the first frame that is more like `after` than like `before`."""
-    frames = survey(np.arange(before, after + 1))
-    old, new = (likeness(Ratios.of(frames, frames.at(end))) for end in (slice(1), slice(-1, None)))
-    return before + 1 + int(np.argmax(new[1:] >= old[1:]))
+    """Return the frame from which on all are more like `after` than like `before`."""
+    colours = np.log(survey(np.arange(before, after + 1)).colours)
+    old, new = (np.nansum(np.abs(colours - colours[end]), axis=(1, 2, 3)) for end in (0, -1))
+    return int(before + 1 + np.flatnonzero(old <= new)[-1])
 
 
 def _smooth_path(probes: Array, poses: Array, count: int) -> Array:
@@ -75,6 +85,61 @@ def _join_short(starts: list[int], count: int) -> list[range]:
     return [range(start, stop) for start, stop in pairwise([*kept, count])]
 
 
+class Watch:
+    """Follows a sequence of pictures, and tells when they show another scene."""
+
+    def __init__(self, first: Survey, grid: Grid, *, stabilize: bool) -> None:
+        self._grid, self._stabilize = grid, stabilize
+        self._previous, self._key_pose, self._motion = first, STILL, STILL
+        self._start(first)
+
+    @property
+    def pose(self) -> Array:
+        """The motion from the first picture to the latest."""
+        return then(self._key_pose, self._motion)
+
+    def _start(self, glance: Survey) -> None:
+        self._key = self._anchor = glance
+        self._key_pose, self._motion = self.pose, STILL
+        self._tracker = Tracker(glance.greys[0], self._grid.reach)
+        self._settled = 0
+
+    def _followed(self, glance: Survey) -> bool:
+        """Update the motion from the key picture, and tell whether it was clear."""
+        found = self._tracker.align(glance.greys, self._motion[None])
+        moved = found.benefits[0] > CLEAR_BENEFIT
+        if moved or found.steady[0]:
+            self._motion = found.motions[0]
+        return moved
+
+    def _continues(self, glance: Survey) -> bool:
+        if likeness(Ratios.of(glance, self._previous))[0] >= STEADY:
+            return True
+        if not self._stabilize:
+            return False
+        tracker = Tracker(self._previous.greys[0], self._grid.reach)
+        return tracker.align(glance.greys, STILL[None]).benefits[0] > CLEAR_BENEFIT
+
+    def step(self, glance: Survey) -> int | None:
+        """Take the next picture. If a new shot has begun, return how many pictures ago."""
+        moved = self._stabilize and self._followed(glance)
+        began = None
+        if moved or likeness(Ratios.of(glance, self._anchor))[0] >= UNRELATED:
+            self._anchor, self._settled = glance, 0
+            began = 0 if _relit(glance, self._key) else None
+        elif not self._continues(glance):
+            self._settled = 0
+        else:
+            self._settled += 1
+            began = SETTLED if self._settled == SETTLED else None
+        if moved and travel(self._motion, self._grid) > TRAVEL_LIMIT:
+            began = 0
+        if began is not None:
+            self._start(glance)
+        self._previous = glance
+        return began
+
+
 def find_shots(
     survey: Callable[[Array], Survey], count: int, grid: Grid, *, stabilize: bool
 ) -> Shots:
@@ -88,25 +153,14 @@ def find_shots(
             yield from (frames.at(slice(i, i + 1)) for i in range(len(frames.greys)))
 
     pending = glances()
-    key = previous = next(pending)
-    tracker, key_pose, motion = Tracker(key.greys[0], grid.reach), STILL, STILL
-    starts, poses, was_steady = [], [STILL], True
-    for (before, number), glance in zip(pairwise(probes), pending, strict=True):
-        moved = False
-        if stabilize:
-            found = tracker.align(glance.greys, motion[None])
-            moved = found.benefits[0] >= CLEAR_BENEFIT
-            motion = found.motions[0] if moved or found.benefits[0] == 0 else motion
-        poses.append(then(key_pose, motion))
-        ratios = Ratios.of(glance, key)
-        alike = likeness(ratios)[0]
-        if alike < STEADY:
-            alike = likeness(Ratios.of(glance, previous))[0]
-        cut = was_steady and alike < UNRELATED and not moved
-        was_steady = alike >= STEADY or moved
-        if cut or relit(ratios)[0] or travel(motion, grid) > TRAVEL_LIMIT:
-            starts.append(_cut_between(survey, before, number) if cut else int(number))
-            key, key_pose, motion = glance, poses[-1], STILL
-            tracker = Tracker(key.greys[0], grid.reach)
-        previous = glance
+    watch = Watch(next(pending), grid, stabilize=stabilize)
+    starts, poses = [], [STILL]
+    for index, glance in enumerate(pending, 1):
+        began = watch.step(glance)
+        if began == 0:
+            starts.append(int(probes[index]))
+        elif began:  # a change may take a few probes to settle
+            first = index - began
+            starts.append(_cut_between(survey, probes[max(first - SETTLED, 0)], probes[first]))
+        poses.append(watch.pose)
     return Shots(_join_short(starts, count), _smooth_path(probes, np.array(poses), count))

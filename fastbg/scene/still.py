@@ -59,7 +59,7 @@ def first_still(levels: Array, survey: Survey, grid: Grid) -> Array:
 def copy_into_still(frames: Comparison, index: int, where: Array) -> None:
     """Replace the still, where a frame knows better, by that frame under the still's light."""
     ys, xs = np.nonzero(where & (frames.levels[index, 0] > 0))
-    gains = frames.lighting[index][:-1, ys // frames.grid.cell, xs // frames.grid.cell]
+    gains = frames.lighting[index][:-1, ys // frames.grid.cell, xs]
     frames.stills[0][:, ys, xs] = frames.levels[index][:, ys, xs] / gains
 
 
