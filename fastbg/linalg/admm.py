@@ -88,6 +88,7 @@ def admm(
     lam: float,
     schedule: Schedule,
     *,
+    start: Array | None = None,
     weights: Array | None = None,
     graphs: Sequence[tuple[float, Graph]] = (),
     smoothing: BackgroundTerm | None = None,
@@ -103,19 +104,18 @@ def admm(
         low_rank_step: The proximal step of the penalty on B.
         lam: The weight of the L1 term.
         schedule: How mu grows, and when to stop.
+        start: The first B. By default, the data.
         weights: `(T, C, H, W)` or `(T, 1, H, W)` factors on `lam`. 0 marks a missing value.
         graphs: Each graph on F, after its weight g.
         smoothing: A second penalty on B.
         progress: Called after each iteration.
     """
     size = norm(data)
-    low_rank, sparse, target = (
-        np.zeros(data.shape, data.dtype),
-        np.zeros(data.shape, data.dtype),
-        data.copy(),
-    )
+    low_rank = np.zeros(data.shape, data.dtype)
     if size == 0:
         return Solution(low_rank, [], True)
+    target = (data if start is None else start).copy()
+    sparse = data - target
 
     def rows(array: Array) -> Array:
         return array.reshape(-1, data.shape[2] * data.shape[3])

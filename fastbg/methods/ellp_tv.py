@@ -14,7 +14,8 @@ from fastbg.linalg.lowrank import MatrixStep
 from fastbg.linalg.spectral import soft
 from fastbg.linalg.tv import TotalVariation
 from fastbg.methods.common import method
-from fastbg.methods.solver import MAX_ITER, MatrixProblem
+from fastbg.methods.matrix import MatrixProblem
+from fastbg.methods.solver import MAX_ITER
 from fastbg.separation import Separation
 
 #: The first mu, over the largest singular value, and its growth. The paper gives neither.
@@ -69,14 +70,15 @@ def ellp_tv(
         raise InputError(f"penalty is {penalty!r}; pass 'ellp' or 'nuclear'")
     clip = Clip.of(video, common, matrix=True)
     problem = MatrixProblem(clip, sparsity, tol, max_iter, _TV_ARRAYS if tv else 0)
+    problem.start_clear_of_errors()
     schedule = problem.schedule(MU0 / problem.top, rho)
 
     def reweighted(values: Array, step: float) -> Array:
-        # B starts at D, so the first step is weighted by its own input.
+        # The first step's input is the first B.
         previous = shrink.values[:, : values.shape[1]] if shrink.values.any() else values
         return ellp_rule(values, step, previous, p, gamma * problem.top)
 
     shrink = MatrixStep(problem.data, reweighted if penalty == "ellp" else soft, tol=problem.tol)
-    smoothing = TotalVariation(problem.data, tv * problem.lam) if tv else None
+    smoothing = TotalVariation(problem.start, tv * problem.lam) if tv else None
     solution = problem.solve(shrink, schedule, smoothing)
     return problem.result("ellp_tv", solution, schedule, p=p, gamma=gamma, tv=tv, penalty=penalty)

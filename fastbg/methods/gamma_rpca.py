@@ -11,7 +11,8 @@ from fastbg.clip import Clip, Common, require_positive
 from fastbg.errors import InputError
 from fastbg.linalg.lowrank import MatrixStep
 from fastbg.methods.common import method
-from fastbg.methods.solver import MAX_ITER, MatrixProblem
+from fastbg.methods.matrix import MatrixProblem
+from fastbg.methods.solver import MAX_ITER
 from fastbg.separation import Separation
 
 RHO = 1.1
@@ -55,6 +56,7 @@ def gamma_rpca(
     if not 0 < cutoff < 1:
         raise InputError(f"cutoff is {cutoff}; pass a share between 0 and 1")
     problem = MatrixProblem(Clip.of(video, common, matrix=True), sparsity, tol, max_iter)
+    problem.start_clear_of_errors()
     slope_at_zero = (1 + gamma) / gamma
     schedule = problem.schedule(slope_at_zero / (cutoff * problem.top), rho)
     step = MatrixStep(problem.data, partial(gamma_rule, gamma=gamma), tol=problem.tol)

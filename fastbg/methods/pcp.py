@@ -8,11 +8,9 @@ from fastbg.clip import Clip, Common
 from fastbg.linalg.lowrank import MatrixStep
 from fastbg.linalg.spectral import soft
 from fastbg.methods.common import method
-from fastbg.methods.solver import MAX_ITER, MatrixProblem
+from fastbg.methods.matrix import IALM_MU0, IALM_RHO, MatrixProblem
+from fastbg.methods.solver import MAX_ITER
 from fastbg.separation import Separation
-
-#: Lin, Chen and Ma's first mu, over the largest singular value, and its growth.
-MU0, RHO = 1.25, 1.5
 
 
 @method
@@ -20,7 +18,7 @@ def pcp(
     video: ArrayLike,
     *,
     sparsity: float = 1.0,
-    rho: float = RHO,
+    rho: float = IALM_RHO,
     tol: float | None = None,
     max_iter: int = MAX_ITER,
     **common: Unpack[Common],
@@ -36,6 +34,6 @@ def pcp(
         max_iter: The most iterations. Stopping there warns.
     """
     problem = MatrixProblem(Clip.of(video, common, matrix=True), sparsity, tol, max_iter)
-    schedule = problem.schedule(MU0 / problem.top, rho)
+    schedule = problem.schedule(IALM_MU0 / problem.top, rho)
     step = MatrixStep(problem.data, soft, tol=problem.tol)
     return problem.result("pcp", problem.solve(step, schedule), schedule)

@@ -2,32 +2,30 @@
 
 import math
 import warnings
-from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from fastbg.clip import Clip, require_memory, require_positive
 from fastbg.errors import ConvergenceWarning, InputError
-from fastbg.linalg.admm import BackgroundTerm, Schedule, Solution, admm
+from fastbg.linalg.admm import Solution
 from fastbg.linalg.checks import require_count
 from fastbg.linalg.graphs import patch_graph_bytes
-from fastbg.linalg.layout import interleaved, prepare
-from fastbg.linalg.lowrank import LowRankStep, as_matrix, matrix_lambda, tensor_lambda
-from fastbg.linalg.spectral import gram_bytes, largest_singular_value
-from fastbg.linalg.strpca import solve_strpca
+from fastbg.linalg.lowrank import matrix_lambda, tensor_lambda
+from fastbg.linalg.spectral import gram_bytes
+from fastbg.linalg.strpca import RHO, solve_strpca
 from fastbg.separation import Separation
 
 MAX_ITER = 500
 #: Relative to the norm of the data. It is a fortieth of a step of 8-bit video.
 TOL = 1e-4
-#: A plain float64 matrix has no such steps, and is often meant to be recovered exactly.
-MATRIX_TOL = 1e-8
 #: In units of Lu's lam. At 1, noise alone fills half the rank, and objects sink into B.
 TENSOR_SPARSITY = 0.2
 #: float32 rounds at about this, relative to the norm of the data.
 _FLOAT32_REACH = 1e-6
-#: The loop's copies of the video: the data, B, F and the multiplier.
+#: For tolerances past that reach. The usual growth would stop 1e-4 short of the minimum.
+_PATIENT_RHO = 1.05
+#: The loop's copies of the video: the data, B, F and the target that implies the multiplier.
 LOOP_ARRAYS = 4
 #: Further copies for a tensor: its spectrum, the tracked subspaces and the graphs' pull on F.
 _TENSOR_ARRAYS = 2.5
@@ -81,6 +79,7 @@ def solve_tensor(clip: Clip, name: str, **options: Any) -> Separation:
     """Run `solve_strpca` on a clip, with `options` as its own and as the result's parameters."""
     require_positive(sparsity=options["sparsity"])
     require_schedule(options["tol"], options["max_iter"], options["rho"])
+    options["rho"] = options["rho"] or (RHO if options["tol"] >= _FLOAT32_REACH else _PATIENT_RHO)
     frames, height, width, channels = clip.frames.shape
     tensor = options.get("tensor", True)
     other_bytes = 0 if tensor else gram_bytes(min(frames, clip.frames[0].size))
@@ -96,57 +95,3 @@ def solve_tensor(clip: Clip, name: str, **options: Any) -> Separation:
         "mu0": solution.history[0].mu if solution.history else None,
     }
     return separation(clip, solution, name, options | resolved)
-
-
-class MatrixProblem:
-    """A clip as the matrix D of one frame a row, scaled to about [0, 1].
-
-    Attributes:
-        data: D, as `(T, C, H, W)`.
-        lam: The weight of the L1 term.
-        top: The largest singular value of D. Each method's constants are relative to it.
-        tol: The tolerance, with its default resolved.
-    """
-
-    def __init__(
-        self, clip: Clip, sparsity: float, tol: float | None, max_iter: int, extra_arrays: int = 0
-    ) -> None:
-        require_positive(sparsity=sparsity)
-        require_schedule(tol, max_iter, None)
-        side = min(len(clip.frames), clip.frames[0].size)
-        require_arrays(clip, LOOP_ARRAYS + extra_arrays, gram_bytes(side))
-        self.clip, self._sparsity, self._max_iter = clip, sparsity, max_iter
-        self.data, self._weights = prepare(clip.frames, clip.scale)
-        self.lam = sparsity * matrix_lambda(self.data.shape)
-        self.top = largest_singular_value(as_matrix(self.data)) or 1.0
-        self.tol = tol or (MATRIX_TOL if clip.ndim == 2 and clip.dtype == np.float64 else TOL)
-
-    def schedule(self, mu0: float, rho: float) -> Schedule:
-        """Return the schedule that starts at `mu0`."""
-        require_schedule(self.tol, self._max_iter, rho)
-        return Schedule(mu0, rho, self.tol, self._max_iter)
-
-    def solve(
-        self,
-        step: LowRankStep,
-        schedule: Schedule,
-        smoothing: BackgroundTerm | None = None,
-        *,
-        spent: int = 0,
-    ) -> Solution:
-        """Run the ADMM loop, after `spent` of the iterations went to earlier runs."""
-        return admm(
-            self.data,
-            step,
-            self.lam,
-            replace(schedule, max_iter=schedule.max_iter - spent),
-            weights=self._weights,
-            smoothing=smoothing,
-            progress=lambda done, total: self.clip.report(spent + done, spent + total),
-        )
-
-    def result(self, name: str, solution: Solution, schedule: Schedule, **own: Any) -> Separation:
-        """Put a solution back into the video's units."""
-        parameters = {"sparsity": self._sparsity, "lam": self.lam, **own, **asdict(schedule)}
-        restored = solution._replace(low_rank=interleaved(solution.low_rank, self.clip.scale))
-        return separation(self.clip, restored, name, parameters)

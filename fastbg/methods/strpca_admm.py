@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from fastbg.clip import Clip, Common, require_positive
 from fastbg.linalg.checks import require_count, require_weight, require_window
 from fastbg.linalg.graphs import NEIGHBOURS, PATCH_SIZE, WINDOW
-from fastbg.linalg.strpca import RHO, SPATIAL, TEMPORAL
+from fastbg.linalg.strpca import SPATIAL, TEMPORAL
 from fastbg.methods.common import method
 from fastbg.methods.solver import MAX_ITER, TENSOR_SPARSITY, TOL, solve_tensor
 from fastbg.separation import Separation
@@ -26,7 +26,7 @@ def strpca_admm(
     patch_size: int = PATCH_SIZE,
     window: int | None = WINDOW,
     mu0: float | None = None,
-    rho: float = RHO,
+    rho: float | None = None,
     mu_max: float | None = None,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
@@ -51,6 +51,7 @@ def strpca_admm(
             whole frame with PyNNDescent, as the paper does, which is far slower.
         mu0: The first mu, for data scaled to [0, 1]. By default it follows the data.
         rho: The growth of mu in each iteration. Nearer 1 is slower, and ends nearer the minimum.
+            By default 1.2, or 1.05 for a `tol` under 1e-6.
         mu_max: The largest mu. By default it is out of reach.
         tol: The residual and the change at which to stop, relative to the norm of the data.
         max_iter: The most iterations. Stopping there warns.

@@ -5,7 +5,6 @@ from typing import Unpack
 from numpy.typing import ArrayLike
 
 from fastbg.clip import Clip, Common
-from fastbg.linalg.strpca import RHO
 from fastbg.methods.common import method
 from fastbg.methods.solver import MAX_ITER, TENSOR_SPARSITY, TOL, solve_tensor
 from fastbg.separation import Separation
@@ -17,7 +16,7 @@ def trpca(
     *,
     sparsity: float = TENSOR_SPARSITY,
     shrink_mean: bool = False,
-    rho: float = RHO,
+    rho: float | None = None,
     tol: float = TOL,
     max_iter: int = MAX_ITER,
     **common: Unpack[Common],
@@ -29,6 +28,7 @@ def trpca(
         sparsity: `lam`, in units of Lu's `1 / sqrt(max(H, W) T)`. More gives a sparser foreground.
         shrink_mean: Penalise the mean picture too. With `sparsity=1`, that is Lu's problem.
         rho: The growth of mu in each iteration. Nearer 1 is slower, and ends nearer the minimum.
+            By default 1.2, or 1.05 for a `tol` under 1e-6.
         tol: The residual and the change at which to stop, relative to the norm of the data.
         max_iter: The most iterations. Stopping there warns.
     """

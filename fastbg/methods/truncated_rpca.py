@@ -10,8 +10,8 @@ from fastbg.linalg.admm import Iteration, Solution, distance, norm
 from fastbg.linalg.checks import require_count
 from fastbg.linalg.lowrank import TruncatedStep
 from fastbg.methods.common import method
-from fastbg.methods.pcp import MU0, RHO
-from fastbg.methods.solver import MAX_ITER, MatrixProblem
+from fastbg.methods.matrix import IALM_MU0, IALM_RHO, MatrixProblem
+from fastbg.methods.solver import MAX_ITER
 from fastbg.separation import Separation
 
 #: The outer tolerance over the inner. Below it, outer steps only trade noise between B and F.
@@ -25,7 +25,7 @@ def truncated_rpca(
     rank: int = 1,
     outer_tol: float | None = None,
     sparsity: float = 1.0,
-    rho: float = RHO,
+    rho: float = IALM_RHO,
     tol: float | None = None,
     max_iter: int = MAX_ITER,
     **common: Unpack[Common],
@@ -56,17 +56,18 @@ def truncated_rpca(
             f"values; pass a rank below {min(frames, values)}, or more data"
         )
     problem = MatrixProblem(clip, sparsity, tol, max_iter, extra_arrays=1)
-    schedule = problem.schedule(MU0 / problem.top, rho)
+    problem.start_clear_of_errors()
+    schedule = problem.schedule(IALM_MU0 / problem.top, rho)
     outer_tol = outer_tol or _OUTER_SLACK * problem.tol
 
     history: list[Iteration] = []
-    low_rank, size, converged = problem.data, norm(problem.data), False
+    low_rank, size, converged = problem.start, norm(problem.data), False
     while not converged and len(history) < max_iter:
         step = TruncatedStep(low_rank, rank, tol=problem.tol)
         inner = problem.solve(step, schedule, spent=len(history))
         history += inner.history
         if not inner.converged:  # a run that was cut short is worse than the last whole one
-            low_rank = inner.low_rank if low_rank is problem.data else low_rank
+            low_rank = inner.low_rank if low_rank is problem.start else low_rank
             break
         converged = distance(inner.low_rank, low_rank) <= outer_tol * size
         low_rank = inner.low_rank

@@ -10,7 +10,8 @@ from fastbg.arrays import Array
 from fastbg.clip import Clip, Common, require_positive
 from fastbg.linalg.lowrank import MatrixStep
 from fastbg.methods.common import method
-from fastbg.methods.solver import MAX_ITER, MatrixProblem
+from fastbg.methods.matrix import MatrixProblem
+from fastbg.methods.solver import MAX_ITER
 from fastbg.separation import Separation
 
 RHO = 1.3
@@ -48,6 +49,7 @@ def wnnm(
     """
     require_positive(weight=weight)
     problem = MatrixProblem(Clip.of(video, common, matrix=True), sparsity, tol, max_iter)
+    problem.start_clear_of_errors()
     schedule = problem.schedule(4 * weight / (_FIRST_CUTOFF**2 * problem.top), rho)
     step = MatrixStep(
         problem.data, partial(wnnm_rule, weight=weight * problem.top), tol=problem.tol
