@@ -25,6 +25,9 @@ from .methods.strpca_admm import strpca_admm as strpca_admm
 from .methods.trpca import trpca as trpca
 from .methods.truncated_rpca import truncated_rpca as truncated_rpca
 from .methods.wnnm import wnnm as wnnm
+from .online.model import OnlineSTRPCA as OnlineSTRPCA
+from .online.opencv import BackgroundSubtractor as BackgroundSubtractor
+from .online.result import FrameSeparation as FrameSeparation
 from .part import Part as Part
 from .separation import Separation as Separation
 from .streaming import stream as stream

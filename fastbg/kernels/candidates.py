@@ -136,11 +136,11 @@ def find_candidates(
 
 
 @serial
-def _cover(state: Array, lowest: int, highest: int, reach: int, out: Array) -> None:
+def _cover(state: Array, highest: int, reach: int, out: Array) -> None:
     found = np.uint8(0)
     for y in range(state.shape[0]):
         for x in range(state.shape[1]):
-            out[y, x] = (state[y, x] >= np.uint8(lowest)) & (state[y, x] <= np.uint8(highest))
+            out[y, x] = (state[y, x] != 0) & (state[y, x] <= np.uint8(highest))
             found |= out[y, x]
     if found:
         spread(out, reach, np.int64(1))
@@ -148,7 +148,7 @@ def _cover(state: Array, lowest: int, highest: int, reach: int, out: Array) -> N
 
 
 @kernel
-def cover(states: Array, lowest: int, highest: int, reach: int, out: Array) -> None:
-    """Write 1 on the states from `lowest` to `highest`, within `reach` of them, and in their holes."""
+def cover(states: Array, highest: int, reach: int, out: Array) -> None:
+    """Write 1 on the states up to `highest`, within `reach` of them, and in their holes."""
     for i in prange(len(states)):
-        _cover(states[i], lowest, highest, reach, out[i])
+        _cover(states[i], highest, reach, out[i])

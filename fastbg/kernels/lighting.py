@@ -176,7 +176,10 @@ def _widen(cells: Array, cell: int, out: Array) -> None:
         for column in range(columns + 1):
             left = cells[row, np.uint64(max(column - 1, 0))]
             rise = (cells[row, np.uint64(min(column, columns - 1))] - left) * step
-            x, stop = max(column * cell - cell // 2, 0), min(column * cell + cell // 2, out.shape[1])
+            x, stop = (
+                max(column * cell - cell // 2, 0),
+                min(column * cell + cell // 2, out.shape[1]),
+            )
             value = left + rise * np.float32(0.5)
             while x < stop:
                 out[row, np.uint64(x)] = value

@@ -56,23 +56,28 @@ class Alignment(NamedTuple):
     steady: Array  #: true where the frame plainly has not moved
 
 
+@dataclass(frozen=True)
 class Tracker:
     """Finds the motion from one picture to others."""
 
-    def __init__(self, grey: Array, reach: int) -> None:
-        self._points = reference_points(np.ascontiguousarray(grey))
-        self._reach = reach
+    points: Array
+    reach: int
+
+    @classmethod
+    def of(cls, grey: Array, reach: int) -> "Tracker":
+        """Take a picture that is pooled over `reach` pixels as the reference."""
+        return cls(reference_points(np.ascontiguousarray(grey)), reach)
 
     def align(self, greys: Array, guesses: Array) -> Alignment:
         """Refine a guess for each of the pooled pictures."""
         steady = np.empty(len(greys), bool)
-        unmoved(greys, self._points, steady)
+        unmoved(greys, self.points, steady)
         found = Alignment(np.repeat(STILL[None], len(greys), 0), np.zeros(len(greys)), steady)
         if not steady.all():
-            motions = _pooled(guesses[~steady], 1 / self._reach)
+            motions = _pooled(guesses[~steady], 1 / self.reach)
             benefits = np.empty(len(motions))
-            align_pictures(greys[~steady], self._points, motions, benefits)
-            found.motions[~steady], found.benefits[~steady] = _pooled(motions, self._reach), benefits
+            align_pictures(greys[~steady], self.points, motions, benefits)
+            found.motions[~steady], found.benefits[~steady] = _pooled(motions, self.reach), benefits
         return found
 
     def motions(self, greys: Array, guesses: Array, proof: float) -> Array:

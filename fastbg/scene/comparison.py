@@ -6,13 +6,35 @@ from typing import NamedTuple
 import numpy as np
 
 from fastbg.arrays import Array
-from fastbg.kernels.candidates import BODY, SEED, cover, find_candidates
+from fastbg.kernels.candidates import GHOST, SEED, cover, find_candidates
 from fastbg.kernels.evidence import learn_background, light_stills, residual_sizes, weigh_evidence
+from fastbg.kernels.grain import smooth_grain
 from fastbg.kernels.outline import outline_objects
 from fastbg.scene.levels import Grid
 
 #: The longest edge of the graph that smooths the evidence, in reaches.
 LONGEST_EDGE = 4
+#: Around an object, this many reaches are kept out of what is learnt, for its faint parts.
+_HIDDEN_MARGIN = 3
+#: The grain, as a share of the span, above which it is smoothed once, and twice.
+GRAIN_SHARES = (0.007, 0.025)
+_GRAIN_SAMPLE = 1000
+#: The standard deviation of normal noise over the median of its absolute value.
+DEVIATION_PER_MEDIAN = 1.4826
+
+
+def grain_of(levels: Array, stills: Array) -> float:
+    """Estimate the standard deviation of the noise that is new at every pixel and frame."""
+    frames, channels, height, width = levels.shape
+    if min(height, width) < 2:
+        return 0.0
+    draws = np.random.default_rng(0).integers(2**31, size=(4, _GRAIN_SAMPLE))
+    i, c, y, x = draws % np.array([[frames], [min(channels, 3)], [height - 1], [width - 1]])
+    square = c, y + np.array([[0], [0], [1], [1]]), x + np.array([[0], [1], [1], [0]])
+    seen, still = levels[i, *square], stills[i % len(stills), *square]
+    # The twist of a 2x2 square cancels all that is smooth, and doubles the noise.
+    twists = np.abs((1, -1, 1, -1) @ (seen - still))[(seen * still).all(axis=0)]
+    return DEVIATION_PER_MEDIAN * float(np.median(twists)) / 2 if len(twists) else 0.0
 
 
 class Detector(NamedTuple):
@@ -30,11 +52,18 @@ class Reading(NamedTuple):
     states: Array  #: `(n, H, W)`, as named in `kernels.candidates`
     peaks: Array  #: `(n, rows, columns)` of blurred evidence
 
-    def covered(self, reach: int, lowest: int = BODY, highest: int = SEED) -> Array:
-        """Return 1 on and within `reach` of the given states, by default those of objects."""
+    def _covered(self, highest: int, margin: int) -> Array:
         covered = np.empty_like(self.states)
-        cover(self.states, lowest, highest, reach, covered)
+        cover(self.states, highest, margin, covered)
         return covered
+
+    def hidden(self, reach: int) -> Array:
+        """Return 1 where the still is not to be seen: on and around objects and ghosts."""
+        return self._covered(SEED, _HIDDEN_MARGIN * reach)
+
+    def ghosts(self, reach: int) -> Array:
+        """Return 1 on and around ghosts."""
+        return self._covered(GHOST, 2 * reach)
 
     def outline(self, reach: int, shadow: Array, min_area: int | None, out: Array) -> None:
         """Write the labels of `kernels.outline`."""
@@ -72,6 +101,15 @@ class Comparison:
         backgrounds = np.empty_like(self.levels)
         light_stills(*self._operands, backgrounds)
         return backgrounds
+
+    def smoothed(self, grain: float, span: float) -> "Comparison":
+        """Return the comparison with the grain smoothed, if there is enough of it to matter."""
+        passes = sum(grain > share * span for share in GRAIN_SHARES)
+        if not passes:
+            return self
+        levels = self.backgrounds()
+        smooth_grain(self.levels, float(grain), int(passes), levels)
+        return replace(self, levels=levels)
 
     def residuals(self) -> tuple[Array, Array]:
         """Return the mean and the largest squared residual, each as `(n, rows, columns)`."""

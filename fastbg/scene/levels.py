@@ -16,8 +16,6 @@ from fastbg.kernels.survey import CELL, survey
 _PEDESTAL = 0.04
 #: Black and the brightest level are kept within these many spans of the picture's range.
 _SPANS_TO_BLACK, _SPANS_TO_TOP = 4, 100
-#: Room above the brightest value seen, for brighter frames.
-_HEADROOM = 2.0
 #: With fewer distinct values, their spacing is the scene's contrast and not a quantisation step.
 _QUANTISED_VALUES = 16
 #: The side of a square frame in which the reach is one pixel.
@@ -37,8 +35,13 @@ class Scale:
     quantum: float  #: levels between neighbouring values, or 0
 
     @classmethod
-    def of(cls, frames: Array, picks: Array, data_range: float | None) -> "Scale":
-        """Fit the map to `frames[picks]`. A depth or opacity channel gets a map of its own."""
+    def of(
+        cls, frames: Array, picks: Array, data_range: float | None, headroom: float = 2.0
+    ) -> "Scale":
+        """Fit the map to `frames[picks]`. A depth or opacity channel gets a map of its own.
+
+        The top level is `headroom` times the brightest value seen.
+        """
         channels = frames.shape[-1]
         groups = [slice(0, 3), slice(3, 4)] if channels == 4 else [slice(0, channels)]
         black, per_unit = np.empty((2, channels), np.result_type(frames.dtype, np.float32))
@@ -54,11 +57,11 @@ class Scale:
             top = np.fmin(np.fmax.reduce(ends, axis=None), high + _SPANS_TO_TOP * span)
             zero = max(0.0, low - _SPANS_TO_BLACK * span) if low >= 0 else low - span / 4
             zero -= _PEDESTAL * max(high - zero, span)
-            gain = TOP_LEVEL / (_HEADROOM * max(top - zero, span))
+            gain = TOP_LEVEL / (headroom * max(top - zero, span))
             black[group], per_unit[group] = zero, gain
         steps = np.diff(np.unique(values[~np.isnan(values)]).astype(np.float64))
         quantum = steps.min() if len(steps) >= _QUANTISED_VALUES else 0.0
-        return cls(black, per_unit, span * gain, (top - zero) * gain, quantum * gain)
+        return cls(black, per_unit, *(float(x * gain) for x in (span, top - zero, quantum)))
 
     def load(self, frames: Array, picks: Array, out: Array | None = None) -> Array:
         """Return `frames[picks]`, which are `(T, H, W, C)`, as levels."""

@@ -60,11 +60,6 @@ class Ratios(NamedTuple):
         return lighting
 
 
-def no_patterns(cells: tuple[int, int]) -> Array:
-    """Return an empty set of patterns."""
-    return np.empty((0, cells[0] * cells[1]), np.float32)
-
-
 def even_lighting(frames: int, channels: int, grid: Grid) -> Array:
     """Return a lighting that changes nothing."""
     lighting = np.ones((frames, channels + 1, grid.cells[0], grid.width), np.float32)

@@ -1,12 +1,15 @@
 """The model of one scene: its still image, its lighting patterns and its noise."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass
+
+import numpy as np
 
 from fastbg.arrays import Array
 from fastbg.linalg.admm import Solution
-from fastbg.scene.comparison import Comparison
+from fastbg.scene.comparison import Comparison, grain_of
 from fastbg.scene.levels import Grid, Scale, Survey, as_levels
-from fastbg.scene.lighting import Ratios, Solver, learn_patterns, no_patterns
+from fastbg.scene.lighting import Ratios, Solver, learn_patterns
 from fastbg.scene.noise import Noise
 from fastbg.scene.still import first_still, remove_ghosts
 
@@ -32,10 +35,18 @@ class Backdrop:
     scale: Scale
     still: Array  #: `(1, C, H, W)` float32 levels
     patterns: Array  #: `(rank, cells)`, orthonormal
-    survey: Survey = field(init=False)
+    survey: Survey  #: of the still
+    grain: float = 0.0  #: the standard deviation of the sensor's noise
 
-    def __post_init__(self) -> None:
-        self.resurvey()
+    @classmethod
+    def of(cls, grid: Grid, scale: Scale, still: Array) -> "Backdrop":
+        """Start from a still alone."""
+        patterns = np.empty((0, math.prod(grid.cells)), np.float32)
+        return cls(grid, scale, still, patterns, grid.survey(as_levels(still)))
+
+    def measure_grain(self, levels: Array) -> None:
+        """Estimate the sensor's noise from some frames."""
+        self.grain = grain_of(levels, self.still)
 
     def resurvey(self) -> None:
         """Take note of changes to the still."""
@@ -44,19 +55,26 @@ class Backdrop:
     def compare(self, levels: Array, ratios: Ratios) -> Comparison:
         """Light the still for each frame."""
         lighting = ratios.lighting(self.patterns, self.grid)
-        return Comparison(self.grid, self.scale.white, levels, self.still, lighting)
+        compared = Comparison(self.grid, self.scale.white, levels, self.still, lighting)
+        return compared.smoothed(self.grain, self.scale.span)
 
 
 def fit_scene(
-    levels: Array, grid: Grid, scale: Scale, solver: Solver
+    levels: Array, grid: Grid, scale: Scale, solver: Solver, still: Array | None = None
 ) -> tuple[Backdrop, Noise, Solution]:
-    """Learn a scene from a sample of its aligned frames, in order of time."""
+    """Learn a scene from a sample of its aligned frames, in order of time.
+
+    A `still` that is given is refined in place, and trusted to hold no ghosts.
+    """
     survey = grid.survey(levels)
-    backdrop = Backdrop(grid, scale, first_still(levels, survey, grid), no_patterns(grid.cells))
+    backdrop = Backdrop.of(
+        grid, scale, first_still(levels, survey, grid) if still is None else still
+    )
+    backdrop.measure_grain(levels)
     ratios = Ratios.of(survey, backdrop.survey)
     sample = backdrop.compare(levels, ratios)
     noise = Noise.guess(sample)
-    for _ in range(GHOST_ROUNDS):
+    for _ in range(GHOST_ROUNDS if still is None else 0):
         detector = noise.detector(grid, sample.stills, scale, 1.0, lenience=GHOST_LENIENCE)
         found, peaks = remove_ghosts(sample, detector)
         if found:

@@ -21,9 +21,9 @@ from fastbg.scene.levels import Grid, Scale
 #: Standard deviations of a pixel's own noise that are tolerated.
 DEVIATIONS = 3.0
 #: The change of brightness that is tolerated: soft shadows and reflections around objects.
-SHADE = 0.12
+SHADE = 0.11
 #: The change of colour that is tolerated, as a share of the span: ringing and bleeding.
-FLOOR = 0.033
+FLOOR = 0.03
 #: Objects cause both of those, so together they are at most this share of the objects' contrast.
 CONTRAST_SHARE = 0.2
 #: Steps of a quantised video that are always tolerated, since codecs drift by that much.
@@ -34,16 +34,13 @@ UNCOVERED_SHARE = 0.1
 USUAL = 0.3
 #: The evidence that a seed and a spot must pass where nothing ever moves, and at most.
 SEED_BAR, SPOT_BAR, HIGHEST_BAR = 0.55, 0.7, 0.92
-ACT = 1.5
-SACT = 1.0
-HID = 3
-LOWEST = 1
-CAP = 4
-POOL = 1
-SAT = 255
+#: Both rise by this many times the activity.
+ACTIVITY_WEIGHT = 1.5
+#: A cell's first variance is at most this many times its surroundings'.
+_ODD_VARIANCE = 4
 #: A shadow keeps this much of the texture under it, and covers this share of what is darker.
 SHADOW_TEXTURE, SHADOW_SHARE = 0.35, 0.25
-#: Only darkenings of a quarter to a tenth... are learnt; the tolerance covers the fainter ones.
+#: Shadows that leave from 70% to 25% of the light are learnt. `SHADE` covers fainter ones.
 _SHADOW_BINS = range(4, 16)
 
 
@@ -75,14 +72,18 @@ class Noise:
     darkenings: Array  #: the tallies of `kernels.shadows`
 
     @classmethod
-    def guess(cls, sample: Comparison) -> "Noise":
-        """Start from each cell's quietest frames, with no masks yet."""
+    def guess(cls, sample: Comparison, *, even: bool = False) -> "Noise":
+        """Start from each cell's quietest frames, with no masks yet.
+
+        With `even`, for a single frame, no cell may be much noisier than most.
+        """
         grid, channels = sample.grid, sample.levels.shape[1]
         means, peaks = sample.residuals()
         quiet = quantile(means, UNCOVERED_SHARE)
-        variance = grid.per_pixel(np.minimum(quiet, CAP * _widespread(quiet)))
-        # Channels mostly move together, and the first pass measures by how much.
-        shares = [1.0 if a == b else 0.8 for a in range(channels) for b in range(a + 1)]
+        around = np.median(quiet) if even else _widespread(quiet)
+        variance = grid.per_pixel(np.minimum(quiet, _ODD_VARIANCE * around))
+        # This is wide enough both for channels that move together and for independent ones.
+        shares = [1.5 if a == b else 0.5 for a in range(channels) for b in range(a + 1)]
         moments = np.stack([np.ones_like(variance)] + [np.float32(s) * variance for s in shares])
         return cls(
             moments,
@@ -102,16 +103,16 @@ class Noise:
         floor = max(lenience * floor, QUANTA * scale.quantum, 2.0) * math.sqrt(len(still[:3]) / 3)
         tolerances = np.array([DEVIATIONS, lenience * SHADE, floor], np.float32) / sensitivity
         precision = np.empty_like(self.moments[1:])
-        invert_noise(self.moments, still, POOL * grid.reach, tolerances.astype(np.float32), precision)
-        activity = ACT * _blurred(_widespread(self.activity))
+        invert_noise(self.moments, still, grid.reach, tolerances.astype(np.float32), precision)
+        activity = ACTIVITY_WEIGHT * _blurred(_widespread(self.activity))
         bars = np.stack(
-            [np.minimum(SEED_BAR + activity, HIGHEST_BAR), np.minimum(SPOT_BAR + SACT * activity, 1)]
+            [np.minimum(SEED_BAR + activity, HIGHEST_BAR), np.minimum(SPOT_BAR + activity, 1)]
         )
         return Detector(precision, grid.per_pixel((255 * bars).astype(np.uint8)))
 
     def note_activity(self, peaks: Array) -> None:
         """Set each cell's activity from its `(n, rows, columns)` peaks of evidence."""
-        self.activity = quantile(np.where(peaks > SAT, np.nan, peaks), USUAL).astype(np.float32) / 255
+        self.activity = quantile(peaks, USUAL).astype(np.float32) / 255
 
     def note_darkenings(self, frames: Comparison, reading: Reading) -> None:
         """Tally what the objects' darker parts do to the texture under them."""
@@ -140,7 +141,7 @@ class Noise:
         for part in sample.parts():
             reading = part.read(detector)
             self.note_darkenings(part, reading)
-            hidden.append(reading.covered(HID * sample.grid.reach, LOWEST))
+            hidden.append(reading.hidden(sample.grid.reach))
             peaks.append(reading.peaks)
         self.note_activity(np.concatenate(peaks))
         self.moments[0] = 1

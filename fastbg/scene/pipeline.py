@@ -114,7 +114,7 @@ def _choose_sample(footage: Footage, frames: range, poses: Array, stabilize: boo
     travels = travel(_guesses(poses, frames.start, glances[-1:]), grid)[0] > TRAVEL_LIMIT / 2
     typical = len(glances) // 2 if travels else _typical(survey.greys)
     reference, view = int(glances[typical]), survey.at(slice(typical, typical + 1))
-    tracker, shaky = Tracker(view.greys[0], grid.reach), False
+    tracker, shaky = Tracker.of(view.greys[0], grid.reach), False
     if stabilize:
         benefits = tracker.align(survey.greys, _guesses(poses, reference, glances)).benefits
         shaky = bool(np.mean(benefits >= CLEAR_BENEFIT) >= _SHAKY_SHARE)
@@ -123,7 +123,9 @@ def _choose_sample(footage: Footage, frames: range, poses: Array, stabilize: boo
         guesses = _guesses(poses, reference, numbers)
         if not stabilize:
             return guesses
-        return tracker.motions(footage.survey(numbers).greys, guesses, 0 if shaky else CLEAR_BENEFIT)
+        return tracker.motions(
+            footage.survey(numbers).greys, guesses, 0 if shaky else CLEAR_BENEFIT
+        )
 
     others = np.setdiff1d(np.arange(len(poses)), np.arange(frames.start, frames.stop))
     others = others[travel(_guesses(poses, reference, others), grid) < _COMPANION_TRAVEL]
@@ -171,7 +173,7 @@ def label_clip(
         canvas, numbers = sample.canvas, np.arange(frames.start, frames.stop)
         motions = np.array(_guesses(poses, sample.reference, numbers))
         shot = Shot(frames, canvas, *_fit(footage, sample, solver), motions)
-        tracker = Tracker(canvas.crop(shot.backdrop.survey.greys[0], grid.reach), grid.reach)
+        tracker = Tracker.of(canvas.crop(shot.backdrop.survey.greys[0], grid.reach), grid.reach)
         detector = shot.noise.detector(canvas.grid, shot.backdrop.still, scale, options.sensitivity)
         shadow, proof = shot.noise.shadow(), 0 if sample.shaky else FAIR_BENEFIT
         for block in grid.blocks(len(frames)):

@@ -35,12 +35,14 @@ SHORTEST = 6
 def likeness(ratios: Ratios) -> Array:
     """Return the share of each frame's cells that show the reference, in about the same light."""
     off = np.abs(ratios.logs - ratios.exposures[..., None, None]).max(axis=1)
-    same = ((ratios.trust > 0.6) | (off < _SAME_LIGHT)) & (np.abs(ratios.logs[:, 0]) < _EXPOSURE_LIMIT)
+    same = ((ratios.trust > 0.6) | (off < _SAME_LIGHT)) & (
+        np.abs(ratios.logs[:, 0]) < _EXPOSURE_LIMIT
+    )
     same &= ratios.trust > 0
     return same.sum(axis=(1, 2)) / np.maximum(np.count_nonzero(ratios.trust, axis=(1, 2)), 1)
 
 
-def _relit(first: Survey, second: Survey) -> bool:
+def relit(first: Survey, second: Survey) -> bool:
     """Tell whether most of the light in either picture has halved or doubled in the other."""
     brighter = np.fmax(first.colours[0, 0], second.colours[0, 0])
     changed = brighter > 2 * np.fmin(first.colours[0, 0], second.colours[0, 0])
@@ -101,7 +103,7 @@ class Watch:
     def _start(self, glance: Survey) -> None:
         self._key = self._anchor = glance
         self._key_pose, self._motion = self.pose, STILL
-        self._tracker = Tracker(glance.greys[0], self._grid.reach)
+        self._tracker = Tracker.of(glance.greys[0], self._grid.reach)
         self._settled = 0
 
     def _followed(self, glance: Survey) -> bool:
@@ -117,7 +119,7 @@ class Watch:
             return True
         if not self._stabilize:
             return False
-        tracker = Tracker(self._previous.greys[0], self._grid.reach)
+        tracker = Tracker.of(self._previous.greys[0], self._grid.reach)
         return tracker.align(glance.greys, STILL[None]).benefits[0] > CLEAR_BENEFIT
 
     def step(self, glance: Survey) -> int | None:
@@ -126,7 +128,7 @@ class Watch:
         began = None
         if moved or likeness(Ratios.of(glance, self._anchor))[0] >= UNRELATED:
             self._anchor, self._settled = glance, 0
-            began = 0 if _relit(glance, self._key) else None
+            began = 0 if relit(glance, self._key) else None
         elif not self._continues(glance):
             self._settled = 0
         else:

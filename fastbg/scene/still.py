@@ -74,7 +74,7 @@ def remove_ghosts(sample: Comparison, detector: Detector) -> tuple[bool, Array]:
         peaks.append(reading.peaks)
         # Adding one wraps the highest state round to 0, and the other objects' lie above GHOST.
         certainty = np.where(reading.states <= GHOST, reading.states, 0).max(axis=(1, 2))
-        covered = reading.covered(2 * sample.grid.reach, 1, GHOST).view(bool)
+        covered = reading.ghosts(sample.grid.reach).view(bool)
         patches += zip(certainty, covered, strict=True)
     order = [i for i in np.argsort([-int(c) for c, _ in patches], kind="stable") if patches[i][0]]
     votes = np.zeros(sample.levels.shape[2:], np.uint8)

@@ -1,0 +1,1 @@
+"""The scene pipeline for one frame at a time."""
