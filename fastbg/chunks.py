@@ -6,11 +6,11 @@ cluster all cut a video alike.
 
 import math
 import time
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, islice
-from threading import Event
+from threading import Event, Semaphore
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from fastbg.io.source import Frame, Source
 
 #: Frames. The context reaches this far back, so an object may rest about half as long.
 CONTEXT_SPAN = 2000
+#: Bytes of the next chunk that are read while one is separated. More would shorten the chunks.
+_HEAD_START = 96 * 2**20
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
@@ -63,43 +65,59 @@ class Chunk:
 
 
 def chunks(
-    frames: Iterable[Frame], cut_for: Callable[[Array], Cut]
+    frames: Iterable[Frame],
+    cut_for: Callable[[Array], Cut],
+    await_turn: Callable[[], object] = lambda: None,
 ) -> Generator[Chunk, None, None]:
-    """Yield the chunks of `frames`, cut as `cut_for(first picture)` says."""
+    """Yield the chunks of `frames`, cut as `cut_for(first picture)` says.
+
+    `await_turn` is called in each chunk, after a head start and before the rest takes memory.
+    """
     frames = iter(frames)
     start, positions = 0, np.arange(0)
     previous: Array = np.empty(0)
-    cut, began = None, time.perf_counter()
+    cut = None
     for first in frames:
+        began = time.perf_counter()
         cut = cut or cut_for(first.image)
         wanted = cut.context_of(start)
         shape = (len(wanted) + cut.length, *first.image.shape)
         require_memory(math.prod(shape) * first.image.itemsize)
         block = np.empty(shape, first.image.dtype.newbyteorder("="))
+        places = _copied(chain([first], islice(frames, cut.length - 1)), block[len(wanted) :])
+        head = list(islice(places, _HEAD_START // first.image.nbytes))
+        seconds = time.perf_counter() - began
+        await_turn()
+        began = time.perf_counter()
         for row, kept in enumerate(np.searchsorted(positions, wanted)):
             block[row] = previous[kept]
         previous = block
-        numbers, times = [], []
-        for row, frame in enumerate(chain([first], islice(frames, cut.length - 1)), len(wanted)):
-            block[row] = frame.image
-            numbers.append(frame.number)
-            times.append(frame.time)
-        seconds = time.perf_counter() - began
-        yield Chunk(start, block[: row + 1], np.array(numbers), np.array(times), seconds)
-        began = time.perf_counter()
+        numbers, times = map(np.array, zip(*head, *places, strict=True))
+        seconds += time.perf_counter() - began
+        yield Chunk(start, block[: len(wanted) + len(numbers)], numbers, times, seconds)
         positions = np.concatenate([wanted, np.arange(start, start + cut.length)])
         start += cut.length
 
 
+def _copied(frames: Iterable[Frame], into: Array) -> Iterator[tuple[int, float]]:
+    for row, frame in enumerate(frames):
+        into[row] = frame.image
+        yield frame.number, frame.time
+
+
 def chunks_ahead(source: Source, cut_for: Callable[[Array], Cut]) -> Generator[Chunk, None, None]:
-    """Yield what `chunks` does, while a thread reads the next one."""
-    abandoned = Event()
-    pending = chunks(source.until(abandoned.is_set), cut_for)
+    """Yield what `chunks` does, while a thread reads on. Let go of each before taking the next."""
+    abandoned, turn = Event(), Semaphore(0)
+    pending = chunks(source.until(abandoned.is_set), cut_for, turn.acquire)
     with ThreadPoolExecutor(1, "fastbg-read") as thread:
         try:
             ahead = thread.submit(next, pending, None)
+            turn.release()
             while (chunk := ahead.result()) is not None:
                 ahead = thread.submit(next, pending, None)
                 yield chunk
+                del chunk
+                turn.release()
         finally:
             abandoned.set()
+            turn.release()

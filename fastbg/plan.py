@@ -21,10 +21,10 @@ _SOLVERS = ("strpca_admm", "trpca", "pcp", "truncated_rpca", "wnnm", "gamma_rpca
 _DMD = ("dmd", "cdmd")
 METHODS = ("strpca", ONLINE, *_SOLVERS, *_DMD, "median")
 
-# Up to three chunks exist at once: one being read, one separated and one written.
+#: Each chunk has a fixed cost, so it is as long as 1 GiB in all allows at 640x480.
 _CHUNK_BYTES = 160 * 2**20
-#: Large frames may take twice that, to reach this many frames.
-_SHORT_CHUNK = 48
+#: Larger frames may take more, to reach this many frames, within 2 GiB in all at 1080p.
+_SHORT_CHUNK, _LARGE_CHUNK_BYTES = 160, 400 * 2**20
 _LONGEST_CHUNK = 1000
 _CONTEXT_FRAMES = 48
 _FEWEST_FRAMES = 4
@@ -80,9 +80,8 @@ class Plan:
             length = _within(_ONLINE_BYTES // frame.nbytes, 1, _ONLINE_FRAMES)
             return Cut(self.chunk or length, 0, spread=False)
         fitting = _CHUNK_BYTES // frame.nbytes
-        length = _within(
-            max(fitting, min(2 * fitting, _SHORT_CHUNK)), _FEWEST_FRAMES, _LONGEST_CHUNK
-        )
+        stretched = min(_LARGE_CHUNK_BYTES // frame.nbytes, _SHORT_CHUNK)
+        length = _within(max(fitting, stretched), _FEWEST_FRAMES, _LONGEST_CHUNK)
         if self.method in _DMD:
             overlap = _within(length // 8, _FEWEST_FRAMES, _DMD_BATCH // 8)
             return Cut(self.chunk or min(length, _DMD_BATCH - overlap), overlap, spread=False)

@@ -84,3 +84,4 @@ def local_parts(
     for chunk in pending:
         yield separate(chunk, plan, keep, partial(report, chunk), model)
         report(chunk, 1, 1)
+        del chunk  # or it would be held while the next one is read

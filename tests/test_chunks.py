@@ -1,4 +1,5 @@
 import threading
+import weakref
 from itertools import count
 
 import numpy as np
@@ -29,6 +30,24 @@ def test_the_context_is_spread_evenly_over_the_recent_past(start, size):
     span = min(start, CONTEXT_SPAN)
     assert abs(len(context) - min(size, span)) <= 3
     assert np.diff([start - span, *context, start]).max() <= 2.5 * span / min(size, span)
+
+
+def test_only_a_head_start_is_read_while_a_chunk_is_in_use(monkeypatch):
+    monkeypatch.setattr("fastbg.chunks._HEAD_START", 3)
+    read, paused = [], threading.Event()
+
+    def noting():
+        for number in range(100):
+            read.append(number)
+            if number == 12:
+                paused.set()
+            yield np.zeros((1, 1), np.uint8)
+
+    pending = chunks_ahead(Source(noting()), lambda _: Cut(10, 2, spread=True))
+    first = weakref.ref(next(pending).block.base)
+    assert paused.wait(60) and len(read) == 13
+    assert next(pending).start == 10 and first() is None
+    pending.close()
 
 
 def test_the_reading_thread_stops_even_while_it_skips_frames():

@@ -14,7 +14,7 @@ from fastbg.cli import console
 from fastbg.cli.console import EXPECTED_ERRORS, FAILED, UsageError, describe, say
 from fastbg.device import check_device
 from fastbg.errors import InputError
-from fastbg.io.inputs import Recording, folder_names, recordings
+from fastbg.io.inputs import Recording, folder_names, paths_of, recordings
 from fastbg.io.names import is_live, public_name
 from fastbg.io.source import Source
 from fastbg.outputs.catalogue import Output
@@ -66,9 +66,10 @@ def _jobs(arguments: argparse.Namespace) -> list[Job]:
     alone = len(found) == 1 and (
         isinstance(found[0], list) or Path(found[0]) == Path(arguments.inputs[0])
     )
-    named = [*arguments.inputs, *(name for name in found if isinstance(name, str))]
-    named += _given(arguments, "depth", "regions", "ignore").values()
-    inputs = tuple(Path(name).absolute() for name in named if not is_live(name))
+    shared = _given(arguments, "depth", "regions", "ignore").values()
+    # Only what lies in the output folder can be in the way of another input's results.
+    root = arguments.output.resolve()
+    at_risk = [path for path in paths_of(*found, *shared) if path.resolve().is_relative_to(root)]
     return [
         Job(
             recording,
@@ -79,7 +80,7 @@ def _jobs(arguments: argparse.Namespace) -> list[Job]:
             watch,
             arguments.force,
             arguments.resume,
-            inputs,
+            (*at_risk, *paths_of(recording, *shared)),
         )
         for recording, folder in zip(found, [Path()] if alone else folder_names(found), strict=True)
     ]

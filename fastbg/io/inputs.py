@@ -83,6 +83,14 @@ def _any_stack(files: Sequence[Path]) -> bool:
     return False
 
 
+def paths_of(*found: Recording | Path) -> list[Path]:
+    """Return the files and folders that these recordings are read from."""
+    listed = (name for item in found for name in (item if isinstance(item, list) else [item]))
+    paths = (Path(name) for name in listed if not names.is_live(name))
+    files = (file for path in paths for file in ([path] if path.exists() else names.matches(path)))
+    return [file.absolute() for file in files]
+
+
 def folder_names(found: Sequence[Recording]) -> list[Path]:
     """Return a distinct relative folder for each recording, after its path below the others'."""
     paths = [_path(recording) for recording in found]

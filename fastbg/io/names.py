@@ -32,14 +32,18 @@ def in_order(paths: Iterable[Path]) -> list[Path]:
     return natsorted(visible, key=lambda path: path.parts, alg=ns.IGNORECASE)
 
 
+def matches(pattern: Path) -> list[Path]:
+    """Return what a pattern such as `take*/**/*.png` matches, in order."""
+    return in_order(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207
+
+
 def listing(path: Path) -> list[Path]:
     """Return what a folder holds or a pattern matches, in order."""
     if path.is_dir():
         return in_order(path.iterdir())
-    matches = in_order(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
-    if not matches:
-        raise VideoError(f"{path}: no such file or folder")
-    return matches
+    if found := matches(path):
+        return found
+    raise VideoError(f"{path}: no such file or folder")
 
 
 def frame_files(paths: Iterable[Path]) -> list[Path]:

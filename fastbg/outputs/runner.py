@@ -106,6 +106,7 @@ class _Work:
                 yield chunk
             else:
                 self.progress(chunk.start, max(self.folder.stage.expected or 0, done))
+            del chunk
 
     def write_all(self, parts: Iterator[Part]) -> None:
         """Write each part while the next is separated. However this ends, leave a sound folder."""
