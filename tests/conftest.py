@@ -15,3 +15,12 @@ def footage():
     if not folder.is_dir():
         pytest.skip("needs the footage in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def one_blas_thread():
+    """For twins that make many small LAPACK calls, on which BLAS's threads only spin."""
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"):
+        yield
