@@ -8,8 +8,8 @@ from functools import partial
 import torch
 
 import fastbg
-from benchmarks.harness import labelled, parser, print_table, race
-from benchmarks.papers_dmd import CLIPS
+from benchmarks.harness import parser, print_table, race
+from benchmarks.papers_dmd import BUSY_START, clips
 from fastbg.datasets import Scene
 from fastbg.device import check_device, to_host
 
@@ -42,8 +42,8 @@ def speed_rows(device, frames):
 
 
 def quality_rows(data, device):
-    for name, start in CLIPS.items():
-        video, f_measure = labelled(data / "scenes" / name, start, start + 200)
+    batches = *BUSY_START, ("ibm", 0)
+    for (name, _), (video, f_measure) in zip(batches, clips(data, batches), strict=True):
         yield name, f_measure(fastbg.cdmd(video).mask), f_measure(round_trip(video, "mask", device))
 
 

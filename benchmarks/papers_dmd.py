@@ -11,16 +11,21 @@ from benchmarks.harness import labelled, parser, print_table, race
 from fastbg.datasets import Scene
 from fastbg.methods.dmd.sketch import Sensing
 
-#: Scenes, each with the first frame of one labelled batch.
-CLIPS = {"highway": 800, "canoe": 850, "office": 600, "ibm": 0, "hall": 0, "caviar2": 0, "peds": 0}
+#: Batches, by scene and first frame. What stands in that frame decides which fit is better.
+BUSY_START = ("highway", 800), ("canoe", 980), ("highwayI", 0), ("peds", 0)
+EMPTY_START = ("canoe", 800), ("office", 550), ("hall", 0), ("ibm", 0), ("caviar2", 0)
 _SEEDS = 10
+
+
+def clips(data, batches):
+    return [labelled(data / "scenes" / name, start, start + 200) for name, start in batches]
 
 
 def still(method, video, **options):
     return method(video, **options).still
 
 
-def selection_rows(clips):
+def selection_rows(batches):
     paper = {"fit": "first"}
     variants = {
         "cdmd, zero mode, first frame": partial(fastbg.cdmd, selection="zero", **paper),
@@ -32,7 +37,7 @@ def selection_rows(clips):
         "dmd, OMP, median": fastbg.dmd,
     }
     for name, method in variants.items():
-        scores = [f_measure(method(video).mask) for video, f_measure in clips]
+        scores = [f_measure(method(video).mask) for video, f_measure in batches]
         yield name, *scores, np.mean(scores)
 
 
@@ -56,9 +61,13 @@ def resolution_rows():
 
 
 def main(data: Path) -> None:
-    clips = [labelled(data / "scenes" / name, start, start + 200) for name, start in CLIPS.items()]
-    print_table(["", *CLIPS, "mean"], selection_rows(clips), "DMD: F by the choice of modes")
-    highway, f_measure = clips[0]
+    for title, batches in ("holds objects", BUSY_START), ("is empty, or nearly", EMPTY_START):
+        print_table(
+            ["", *(f"{name} {start}" for name, start in batches), "mean"],
+            selection_rows(clips(data, batches)),
+            f"DMD: F by the choice of modes, where the first frame {title}",
+        )
+    ((highway, f_measure),) = clips(data, BUSY_START[:1])
     print_table(
         ["sensing", "samples", "frames/s", "mean F", "deviation over seeds"],
         sensing_rows(np.ascontiguousarray(highway[..., 1]), f_measure),

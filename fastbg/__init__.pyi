@@ -1,5 +1,6 @@
 from . import activity as activity
 from . import datasets as datasets
+from . import device as device
 from . import linalg as linalg
 from . import metrics as metrics
 from . import plot as plot

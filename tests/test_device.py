@@ -60,6 +60,12 @@ def test_device_masks_find_the_objects_in_any_units(put, method, dtype):
     assert score(np.moveaxis(to_host(result.mask), -1, 0), STREET.mask).f_measure > 0.8
 
 
+def test_an_offset_or_a_constant_clip_does_not_mislead_the_mask(put):
+    mask = to_host(cdmd(put(STREET.video + np.float32(20_000))).mask)
+    assert score(mask, STREET.mask).f_measure > 0.8
+    assert not to_host(cdmd(put(np.full((9, 40, 40), 77, np.uint8))).mask).any()
+
+
 def test_noise_alone_gives_empty_masks_and_a_matrix_keeps_its_shape(put):
     noise = np.random.default_rng(0).normal(100, 15, (30, 40, 50))
     assert not to_host(cdmd(put(noise)).mask).any()

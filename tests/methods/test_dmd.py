@@ -148,11 +148,26 @@ def test_a_constant_clip_is_all_background(value, dynamic):
     assert len(result.modes) == bool(value)
 
 
+def test_a_dot_on_black_leaves_no_trail():
+    video = np.zeros((30, 40, 40), np.uint8)
+    video[range(30), 20, range(30)] = 255
+    assert not cdmd(video).still.any()
+
+
 @pytest.mark.parametrize("method", [dmd, cdmd])
 def test_nan_is_missing(method):
     video = STREET.video.astype(np.float32)
     video[np.random.default_rng(0).random(video.shape) < 0.05] = video[7] = np.nan
     assert abs(method(video).still - method(STREET.video).still).mean() < 1
+
+
+def test_what_is_never_seen_stays_missing_and_spoils_nothing():
+    video = STREET.video.astype(np.float32)
+    video[:60] = video[:, 3, 3] = np.nan
+    result = cdmd(video, batch=60)
+    np.testing.assert_array_equal(result.still, cdmd(video[60:]).still)
+    assert np.isnan(result.still).sum() == 3
+    assert result.mask[60:].any() and not result.mask[:60].any()
 
 
 @pytest.mark.parametrize("sensing", SENSING[:2])

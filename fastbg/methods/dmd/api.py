@@ -6,8 +6,10 @@ from itertools import pairwise
 from numbers import Integral
 from typing import Any, Unpack, get_args
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from fastbg.arrays import Array
 from fastbg.clip import Clip, Common, require_positive
 from fastbg.device import is_foreign
 from fastbg.errors import InputError
@@ -16,7 +18,7 @@ from fastbg.methods.dmd.foreign import ForeignClip
 from fastbg.methods.dmd.pixels import Pixels
 from fastbg.methods.dmd.result import DMDSeparation, evolution
 from fastbg.methods.dmd.sketch import Sensing, Sketch, inner_products
-from fastbg.methods.dmd.spectrum import FOLDS, Fit, Selection, Settings, decompose
+from fastbg.methods.dmd.spectrum import FOLDS, Fit, Selection, Settings, Spectrum, decompose
 
 #: The paper's numbers of frames in a batch, of measurements, and of modes for each selection.
 BATCH, SAMPLES = 200, 1000
@@ -46,7 +48,7 @@ def dmd(
             "cv" likewise with their number cross-validated, or "zero" for the slowest.
         modes: How many to choose: by default 10 for "omp" and 1 for "zero". The most, for "cv".
         fit: What the chosen modes are fitted to: the "median" picture or, as in the paper, the
-            "first" frame, which leaves ghosts of what stands in it.
+            "first" frame, which is better if that is empty and leaves ghosts if it is not.
         dynamic: Choose among the slow modes and let them evolve, so that the background varies
             from frame to frame. They are fitted to all frames, in place of the median.
         batch: The most frames decomposed together. Each batch has its own background.
@@ -118,15 +120,22 @@ def _separate(
         pixels = Pixels(clip.frames[start:stop, ...])
         folds = inner_products(pixels, sketch, FOLDS if settings.selection == "cv" else 1)
         spectrum = decompose(folds, samples, start, settings)
-        parts = evolution(spectrum).mean(axis=0) if settings.dynamic else spectrum.coefficients
-        # With no mode to use, as in a black clip with one flash, the mean is what is left.
-        weights = (parts @ spectrum.weights).real + (not parts.any()) / pixels.count
+        weights = _still_weights(spectrum, settings.dynamic)
         spectra.append(spectrum)
         pictures.append(pixels.combine(weights[None]))
         clip.report(stop, total)
     ranks = [len(spectrum.eigenvalues) for spectrum in spectra]
     parameters |= asdict(settings) | {"rank": max(ranks)}
     return DMDSeparation(clip, spectra, pictures, method=name, parameters=parameters)
+
+
+def _still_weights(spectrum: Spectrum, dynamic: bool) -> Array:
+    """Return each frame's weight in the batch's background, or in its mean if that varies."""
+    if not dynamic:
+        return (spectrum.coefficients @ spectrum.weights).real
+    if not spectrum.coefficients.any():  # no mode is slow
+        return np.full(spectrum.stop - spectrum.start, 1 / (spectrum.stop - spectrum.start))
+    return (evolution(spectrum).mean(axis=0) @ spectrum.weights).real
 
 
 def _clip(video: ArrayLike, common: Common) -> Clip:

@@ -14,9 +14,11 @@ from fastbg.linalg.blocks import spans
 from fastbg.methods.dmd.pixels import DEVICE_BLOCK_VALUES, Pixels
 
 #: An object differs from the background by this share of the range, as a mean over the channels,
-_MIN_CONTRAST = 0.08
+_MIN_CONTRAST = 0.1
 #: and by this many times the median difference, which is about two deviations of the noise.
 _MIN_OVER_MEDIAN = 3.0
+#: The range is at least this share of the largest value, so that rounding is never an object.
+_MIN_SPAN = 1e-3
 #: The side of the median filter, in pixels.
 _FILTER = 5
 #: Values that are copied to the host to estimate the range and the noise.
@@ -27,7 +29,8 @@ def _sample(values: Any) -> Any:
     pixels = Pixels(values)
     rng = np.random.default_rng(0)
     rows, columns = (pixels.put(rng.integers(n, size=_SAMPLE)) for n in pixels.matrix.shape)
-    return to_host(pixels.xp.astype(pixels.matrix[rows, columns], pixels.dtype))
+    sample = to_host(pixels.xp.astype(pixels.matrix[rows, columns], pixels.dtype))
+    return np.zeros(1) if np.isnan(sample).all() else sample[~np.isnan(sample)]
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class ForeignClip(Clip):
 
     @cached_property
     def range(self) -> tuple[float, float]:
-        return value_range(np.nan_to_num(_sample(self.frames)))
+        return value_range(_sample(self.frames))
 
     def restore_image(self, image: Any) -> Any:
         return self._drop_added_axes(image[None, ...])[0, ...]
@@ -79,18 +82,19 @@ def threshold_masks(clip: Clip, backdrop: Any) -> Any:
     """Return the paper's masks: a threshold on the Euclidean distance, then a median filter."""
     xp, (count, *frame_shape) = namespace(backdrop), clip.frames.shape
     backdrop = xp.broadcast_to(backdrop, clip.frames.shape)
+    span = clip.options.data_range or max(clip.range[1] - clip.range[0], _MIN_SPAN * clip.scale)
+    smooth = _majority if clip.ndim > 2 else xp.asarray  # a matrix's entries are not neighbours
 
     def squared_distance(frames: slice) -> Any:
         difference = xp.astype(clip.frames[frames, ...], backdrop.dtype) - backdrop[frames, ...]
-        difference = difference / clip.scale
+        difference = difference / span
         return xp.mean(difference * difference, axis=-1)
 
     groups = spans(count, DEVICE_BLOCK_VALUES // math.prod(frame_shape))
     typical = _sample(squared_distance(slice(0, count, max(len(groups), math.ceil(count / 8)))))
-    typical = typical[~np.isnan(typical)]
-    noise = math.sqrt(np.median(typical)) if typical.size else 0.0
+    noise = math.sqrt(np.median(typical))
     bar = max(_MIN_CONTRAST, _MIN_OVER_MEDIAN * noise) / clip.options.sensitivity
-    return xp.concat([_majority(squared_distance(frames) > bar**2) for frames in groups])
+    return xp.concat([smooth(squared_distance(frames) > bar**2) for frames in groups])
 
 
 def _majority(masks: Any) -> Any:

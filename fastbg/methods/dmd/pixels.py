@@ -45,8 +45,8 @@ class Pixels:
             return spread(function, spans(self.size, width or BLOCK_VALUES // self.count))
         return map(function, spans(self.size, width or DEVICE_BLOCK_VALUES // self.count))
 
-    def read(self, columns: slice | Array) -> Any:
-        """Return these columns as floats. A missing value becomes its pixel's mean, or else 0."""
+    def read(self, columns: slice | Array, unseen: float = math.nan) -> Any:
+        """Return these columns as floats. NaN becomes its pixel's mean, or if none, `unseen`."""
         xp = self.xp
         if isinstance(columns, slice):
             block = self.matrix[:, columns]
@@ -56,12 +56,13 @@ class Pixels:
         if self.is_float and xp.any(missing := xp.isnan(block)):
             known = xp.sum(xp.astype(~missing, self.dtype), axis=0)
             total = xp.sum(xp.where(missing, xp.zeros_like(block), block), axis=0)
-            block = xp.where(missing, total / xp.clip(known, min=1.0), block)
+            mean = xp.where(known > 0, total / xp.clip(known, min=1.0), xp.full_like(total, unseen))
+            block = xp.where(missing, mean, block)
         return block
 
     def read_with_median(self, columns: slice | Array) -> Any:
-        """Return `read(columns)` with one more row, the median over time."""
-        block = self.read(columns)
+        """Return these columns with no NaN, and with one more row, the median over time."""
+        block = self.read(columns, unseen=0.0)
         sample = block[:: math.ceil(self.count / _MEDIAN_FRAMES), :]
         return self.xp.concat([block, median(sample)[None, :]])
 

@@ -122,7 +122,9 @@ class DMDSeparation(Separation):
         )
 
     def _build_still(self) -> Array:
-        return median(self._backdrop)
+        batches = Pixels(self._backdrop)
+        flat = median(batches.read(slice(0, batches.size)))
+        return batches.xp.reshape(flat, self._backdrop.shape[1:])
 
     def _joined(self, batches: list[Any]) -> Array:
         return batches[0] if len(batches) == 1 else namespace(self._backdrop).concat(batches)
