@@ -10,13 +10,17 @@ from numpy.typing import ArrayLike
 from fastbg.activity.events import EventFinder
 from fastbg.activity.records import Activity, Event, Sighting
 from fastbg.activity.regions import Areas, Zones
-from fastbg.activity.tracker import Moment, Tracker
+from fastbg.activity.tracker import TIME_MARGIN, Moment, Tracker
 from fastbg.arrays import Array
 from fastbg.clip import real_array, require_positive
 from fastbg.errors import InputError
 from fastbg.metrics import foreground
 
 _STATE_VERSION = 1
+#: By default an object must be seen in this many frames, which rain and insects seldom are,
+_MIN_FRAMES = 3
+#: or in as many as span these seconds: at a low frame rate, a passer-by is seen only once.
+_FLICKER = 0.25
 
 
 class Monitor:
@@ -30,7 +34,8 @@ class Monitor:
             polygons of `(x, y)` or to boolean masks, or a list of those. By default, everywhere.
         ignore: Where not to look, in the same forms.
         min_area: Drop objects of fewer pixels.
-        min_frames: Drop objects that are not seen in this many frames in a row.
+        min_frames: Drop objects that are not seen in this many frames in a row. By default 3,
+            falling to 2 at 8 frames a second and to 1 at 4.
         min_duration: Drop objects whose first and last frames are fewer seconds apart.
         max_gap: An event ends after this many seconds with no object.
         fps: The frame rate, for masks that come without times.
@@ -45,7 +50,7 @@ class Monitor:
         regions: Areas | None = None,
         ignore: Areas | None = None,
         min_area: float = 0,
-        min_frames: int = 3,
+        min_frames: int | None = None,
         min_duration: float = 0.0,
         max_gap: float = 1.0,
         fps: float = 25.0,
@@ -57,9 +62,9 @@ class Monitor:
             if not 0 <= value < math.inf:
                 raise InputError(f"{name} is {value}; pass a finite number, 0 or more")
         self._zones = Zones.of(shape, regions, ignore, source_shape or shape)
-        self._tracker = Tracker(self._zones, min_area, min_frames, min_duration)
+        self._tracker = Tracker(self._zones, min_area, min_duration)
         self._events = EventFinder(max_gap)
-        self._fps = fps
+        self._fps, self._min_frames = fps, min_frames
         self._last: Moment | None = None
 
     @property
@@ -83,9 +88,11 @@ class Monitor:
         seconds = _per_frame(times, numbers / self._fps, "times").astype(float).round(6)
         activity = Activity([], [])
         for mask, number, time in zip(stack, numbers.tolist(), seconds.tolist(), strict=True):
-            clock = self._last.clock + max(time - self._last.time, 0) if self._last else 0.0
-            self._last = Moment(number, time, clock)
-            self._collect(self._tracker.step(foreground(mask).view(np.uint8), self._last), activity)
+            period = max(time - self._last.time, 0) if self._last else 1 / self._fps
+            self._last = Moment(number, time, self._last.clock + period if self._last else 0.0)
+            spanning = math.ceil((_FLICKER - TIME_MARGIN) / max(period, _FLICKER / _MIN_FRAMES))
+            pixels, needed = foreground(mask).view(np.uint8), int(self._min_frames or spanning)
+            self._collect(self._tracker.step(pixels, self._last, needed), activity)
         self._events.forget_all_but(self._tracker.forget_departed())
         return activity
 
@@ -137,7 +144,7 @@ class _Options(TypedDict, total=False):
     regions: Areas | None
     ignore: Areas | None
     min_area: float
-    min_frames: int
+    min_frames: int | None
     min_duration: float
     max_gap: float
     fps: float

@@ -30,11 +30,11 @@ class Moment(NamedTuple):
 class Tracker:
     """Links blobs into objects. A frame is held back until each of its blobs has lasted or gone."""
 
-    def __init__(self, zones: Zones, min_area: float, min_frames: int, min_duration: float) -> None:
+    def __init__(self, zones: Zones, min_area: float, min_duration: float) -> None:
         height, width = zones.shape
         self.zones = zones
         self.min_area = min_area / math.prod(zones.scale)
-        self.min_frames, self.min_duration = int(min_frames), min_duration - TIME_MARGIN
+        self.min_duration = min_duration - TIME_MARGIN
         self.slack = max(_SLACK * math.hypot(height, width), 2.0)
         self.runs = np.empty((height * (width + 1) // 2, 3), np.int32)
         self.labels = np.empty(len(self.runs), np.int32)
@@ -43,13 +43,15 @@ class Tracker:
         self.held: deque[tuple[Moment, list[list[float]]]] = deque()
         self.identities: dict[float, int] = {}  # by serial number
 
-    def step(self, mask: Array, moment: Moment) -> Iterator[tuple[Moment, list[Sighting]]]:
+    def step(
+        self, mask: Array, moment: Moment, min_frames: int
+    ) -> Iterator[tuple[Moment, list[Sighting]]]:
         """Take a C-ordered uint8 mask, and yield the frames that are now decided."""
         blobs = self._blobs(mask)
         partner = np.empty(len(self.tracks), np.int64)
         k.match_blobs(self.tracks, blobs, self.slack, partner)
         out = np.zeros((len(self.tracks) + len(blobs) + 1, k.TRACK_COLUMNS))
-        limits = self.min_frames, self.min_duration
+        limits = min_frames, self.min_duration
         count, undecided = k.advance_tracks(
             self.tracks, blobs, partner, moment.clock, *limits, self.counters, out
         )

@@ -24,6 +24,8 @@ _REAPPEARING_AREA = 4.0
 _STEADY_AREA = 1.5
 #: The weight of the newest step in the velocity.
 _VELOCITY_GAIN = 0.3
+#: An object seen once has no velocity yet, and is given this many times the slack.
+_UNKNOWN_SPEED = 2.5
 #: Each round pairs the tracks and blobs that prefer each other. Three settle a dense crowd.
 _ROUNDS = 3
 
@@ -95,8 +97,11 @@ def match_blobs(tracks: Array, blobs: Array, slack: float, partner: Array) -> No
                 continue
             track, steps = tracks[t], tracks[t, MISSED] + 1
             x, y = track[X] + steps * track[VX], track[Y] + steps * track[VY]
-            # A newcomer has to keep to its course, which unrelated raindrops seldom do.
-            spare = 1.0 if track[IDENTITY] == 0 and track[SEEN] > 1 else slack
+            spare = slack
+            if track[SEEN] == 1:
+                spare = _UNKNOWN_SPEED * slack
+            elif track[IDENTITY] == 0:
+                spare = 1.0  # a newcomer has to keep to its course, as unrelated drops seldom do
             wide, tall = track[RIGHT] - track[LEFT] + spare, track[BOTTOM] - track[TOP] + spare
             best, lowest = -1, math.inf
             for b in range(_first_from(blobs, y - tall), _first_from(blobs, y + tall)):
@@ -148,7 +153,8 @@ def advance_tracks(
             counters[0] += 1
             track[SERIAL], track[BORN] = counters[0], clock
         else:
-            patience = MAX_MISSED if tracks[source, SEEN] >= min_frames else 0
+            settled = tracks[source, IDENTITY] > 0 or tracks[source, SEEN] >= min_frames
+            patience = MAX_MISSED if settled else 0
             if b < 0 and tracks[source, MISSED] >= patience:
                 continue
             for column in range(TRACK_COLUMNS):

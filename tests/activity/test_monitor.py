@@ -53,14 +53,20 @@ def test_identities_survive_a_crossing_and_a_short_absence():
 
 
 def test_a_dot_that_outruns_its_own_size_keeps_its_identity():
-    objects = find_objects(walk(blank(25), range(25), 20, 0, step=4, side=2))
-    assert [s.id for s in objects] == [1] * 25
+    objects = find_objects(walk(blank(15), range(15), 20, 0, step=8, side=2))
+    assert [s.id for s in objects] == [1] * 15
 
 
 def test_insects_of_two_frames_are_dropped_by_default():
     masks = walk(walk(blank(), [3, 4], 10, 10), [38, 39], 40, 80)
     assert find_objects(masks) == find_events(masks) == []
     assert len(find_events(masks, min_frames=2)) == 2
+
+
+def test_at_a_low_frame_rate_one_sighting_counts():
+    masks = walk(blank(), [5, 6], 10, 10, step=60)
+    assert [s.frame for s in find_objects(masks, np.arange(40) / 2)] == [5, 6]
+    assert find_objects(masks, fps=2, min_frames=2) == find_objects(masks, fps=10) == []
 
 
 def test_rain_is_dropped_by_a_minimum_size_and_duration():

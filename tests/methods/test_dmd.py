@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.harness import labelled
 from fastbg import InputError, cdmd, dmd
 from fastbg.datasets import Scene
 from fastbg.methods.dmd.pixels import Pixels
@@ -198,3 +199,9 @@ def test_the_video_is_never_copied(sensing):
 def test_what_the_data_cannot_support_is_refused(bad):
     with pytest.raises(InputError, match=f"^{next(iter(bad))} is"):
         cdmd(np.ones((10, 8, 8)), **bad)
+
+
+@pytest.mark.parametrize(("name", "start"), [("highway", 800), ("ibm", 0)])
+def test_defaults_score_well_on_ordinary_footage(footage, name, start):
+    video, f_measure = labelled(footage / "scenes" / name, start, start + 200)
+    assert min(f_measure(method(video).mask) for method in (dmd, cdmd)) > 0.75

@@ -90,8 +90,9 @@ def decompose(folds: Array, samples: int, start: int, settings: Settings) -> Spe
     coefficients = np.zeros(rank, complex)
     usable = int(np.count_nonzero(abs(rates) * count <= _SLOW)) if settings.dynamic else rank
     if usable:
-        powers = eigenvalues[:usable, None] ** np.arange(count) if settings.dynamic else None
-        target = 0 if settings.fit == "first" else powers if settings.dynamic else count
+        target: int | Array = 0 if settings.fit == "first" else count  # the median is the last row
+        if settings.dynamic and settings.fit != "first":
+            target = eigenvalues[:usable, None] ** np.arange(count)
         systems = [_system(fold, weights[:usable], target) for fold in folds]
         coefficients[:usable] = _select(systems, settings)
     return Spectrum(
@@ -99,7 +100,7 @@ def decompose(folds: Array, samples: int, start: int, settings: Settings) -> Spe
     )
 
 
-def _system(products: Array, weights: Array, target: int | Array | None) -> tuple[Array, Array]:
+def _system(products: Array, weights: Array, target: int | Array) -> tuple[Array, Array]:
     """Return the normal equations for amplitudes that fit one row of the measurements.
 
     If `target` is each mode's factor in each frame, fit all frames (Jovanovic and others).
