@@ -9,8 +9,6 @@ from fastbg.arrays import Array
 from fastbg.linalg.blocks import for_each
 from fastbg.linalg.spectral import Rule, Shrinker, column_blocks, left_singular, soft, wide
 
-#: Under this tolerance, tracked subspaces and single precision would limit the accuracy.
-EXACT_BELOW = 1e-4
 #: Singular values under this share of the largest may be float32's rounding.
 _NOISE_FLOOR = 1e-6
 
@@ -41,7 +39,7 @@ class MatrixStep:
     """Applies a rule to the singular values of the matrix with one frame a row."""
 
     def __init__(self, video: Array, rule: Rule = soft, *, tol: float) -> None:
-        self._shrink = Shrinker(as_matrix(video), rule, exact=tol < EXACT_BELOW)
+        self._shrink = Shrinker(as_matrix(video), rule, tol=tol)
         self.values = self._shrink.values  #: `(1, n)`, updated by each call
 
     def __call__(self, target: Array, step: float, out: Array) -> int:
@@ -58,7 +56,7 @@ class TubalStep:
         self._transform = TimeTransform(video.shape, video.dtype)
         shrunk = self._transform.spectrum[0 if shrink_mean else 1 :]
         self._slices = shrunk.reshape(-1, *video.shape[2:])
-        self._shrink = Shrinker(self._slices, soft, exact=tol < EXACT_BELOW)
+        self._shrink = Shrinker(self._slices, soft, tol=tol)
 
     def __call__(self, target: Array, step: float, out: Array) -> int:
         self._transform.forward(target)

@@ -15,6 +15,10 @@ from fastbg.linalg.blocks import BLOCK_VALUES, for_each, spans, spread
 #: `rule(values, step)` shrinks rows of descending singular values, and keeps their order.
 Rule: TypeAlias = Callable[[Array, float], Array]
 
+#: Under this tolerance, Gram matrices are in double precision, and subspaces are tracked only...
+_TIGHT = 1e-4
+#: ...past this many rows, where one whole decomposition costs as much as many iterations.
+_MANY_ROWS = 256
 #: The fewest directions that are tracked. The count doubles as the rank grows.
 _MIN_WIDTH = 4
 #: Past this share of all directions, the whole Gram matrix is cheaper than a subspace.
@@ -156,12 +160,13 @@ class Shrinker:
         values: `(matrices, min(rows, columns))`, the singular values after the last call.
     """
 
-    def __init__(self, stack: Array, rule: Rule, *, exact: bool) -> None:
-        """`stack` gives the shape and dtype. With `exact`, no subspace is tracked."""
+    def __init__(self, stack: Array, rule: Rule, *, tol: float) -> None:
+        """`stack` gives the shape and dtype. `tol` is the loop's, or 0 for one exact call."""
         count, rows, _ = wide(stack).shape
-        self._rule, self._exact = rule, exact
+        self._rule, self._exact = rule, tol < _TIGHT
+        track = not self._exact or (tol > 0 and rows > _MANY_ROWS)
         self._widths: list[int] = []
-        while not exact and (width := _MIN_WIDTH << len(self._widths)) <= _MAX_WIDTH_SHARE * rows:
+        while track and (width := _MIN_WIDTH << len(self._widths)) <= _MAX_WIDTH_SHARE * rows:
             self._widths.append(width)
         self._bases = _random_basis(wide(stack), max(self._widths, default=0))
         self._widths.append(rows)

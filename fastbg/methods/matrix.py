@@ -53,8 +53,9 @@ class MatrixProblem:
         self.data, self._weights = prepare(clip.frames, clip.scale)
         if self._weights is not None:
             # The minimum would paint a lost frame or a dead pixel black. Keep its first guess.
+            dead = ~self._weights.any(axis=0)
             self._weights[~self._weights.any(axis=(1, 2, 3))] = 1
-            self._weights[:, np.moveaxis(np.isnan(clip.frames).all(axis=0), 2, 0)] = 1
+            self._weights[:, dead] = 1
         self.start = self.data
         self.lam = sparsity * matrix_lambda(self.data.shape)
         self.top = largest_singular_value(as_matrix(self.data)) or 1.0

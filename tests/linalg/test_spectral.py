@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 
 from fastbg.linalg.spectral import Shrinker, largest_singular_value, left_singular, soft
 
+pytestmark = pytest.mark.usefixtures("one_blas_thread")
+
 
 def svt(stack, step):
     u, s, vh = np.linalg.svd(stack, full_matrices=False)
@@ -25,7 +27,7 @@ def random_stack(shape, dtype):
 def test_exact_shrinking_is_svt(shape, dtype, step, in_place):
     stack = random_stack(shape, dtype)
     expected, out = svt(stack, step), stack if in_place else np.empty_like(stack)
-    Shrinker(stack, soft, exact=True)(stack, step, out)
+    Shrinker(stack, soft, tol=0)(stack, step, out)
     np.testing.assert_allclose(out, expected, atol=1e-4 if dtype in "fF" else 1e-10)
 
 
@@ -35,7 +37,7 @@ def test_tracking_follows_ranks_that_differ_and_jump(shape, dtype):
     ranks = np.array([1, 40, 0, 9, 1])
     values = np.where(np.arange(60) < ranks[:, None], np.linspace(30, 10, 60), 0.05)
     stack = ((u * values[:, None]) @ vh).astype(dtype)
-    shrink, out = Shrinker(stack, soft, exact=False), np.empty_like(stack)
+    shrink, out = Shrinker(stack, soft, tol=1e-4), np.empty_like(stack)
     for step, expected_ranks in (50.0, 0 * ranks), (1.0, ranks), (50.0, 0 * ranks), (2.0, ranks):
         shrink(stack, step, out)
         np.testing.assert_array_equal(np.count_nonzero(shrink.values, axis=1), expected_ranks)

@@ -14,6 +14,8 @@ from tests.naive import solvers as naive
 from tests.naive.convex import minimum
 from tests.naive.objectives import objective
 
+pytestmark = pytest.mark.usefixtures("one_blas_thread")
+
 CLIP = Scene(24, 30, 40, colour=False, **fastbg.datasets.KINDS["clouds"]).video / 255
 MATRIX_METHODS = ["pcp", "truncated_rpca", "wnnm", "gamma_rpca", "ellp_tv"]
 
