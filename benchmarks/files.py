@@ -193,9 +193,9 @@ def events(data: Path, scratch: Path) -> None:
     print_table(header, itertools.starmap(row, cases), "From file to events, as whole commands")
 
 
-#: Runs the command, and prints the most memory that it held, in KiB (Linux).
-_PEAK = """import re, sys; from fastbg.cli import main; assert not main(sys.argv[1:])
-print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])"""
+#: Runs the command, and prints the most memory that it held, in KiB (Linux), and its CPU seconds.
+_PEAK = """import re, sys, time; from fastbg.cli import main; assert not main(sys.argv[1:])
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], time.process_time())"""
 
 
 def memory(_: Path, scratch: Path) -> None:
@@ -206,13 +206,14 @@ def memory(_: Path, scratch: Path) -> None:
             command(["run", str(short), "-o", str(scratch / f"{height}"), "-q"])
         path = looped(short, scratch / "long.mp4", frames)
         call = [sys.executable, "-c", _PEAK, "run", path, "-o", scratch / "out", "-q", "--force"]
-        peak = int(subprocess.check_output([*call, "--save", save])) / 1024
-        return f"{frames:,} of {width}x{height}", save, peak
+        peak, seconds = map(float, subprocess.check_output([*call, "--save", save]).split())
+        return f"{frames:,} of {width}x{height}", save, peak / 1024, frames / seconds
 
     cases = [(480, 640, 1000), (480, 640, 10_000), (1080, 1920, 300), (1080, 1920, 3000)]
     saves = [(*case, "masks") for case in cases]
     saves += [(*cases[0], save) for save in ("overlay,report", "background")]
-    print_table(("frames", "saved", "peak, MiB"), itertools.starmap(row, saves), "Memory of `run`")
+    header = "frames", "saved", "peak, MiB", "frames a CPU second"
+    print_table(header, itertools.starmap(row, saves), "Memory of `run`")
 
 
 def seams(data: Path, _: Path) -> None:

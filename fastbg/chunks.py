@@ -8,14 +8,17 @@ import math
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, islice
-from threading import Event, Semaphore
+from threading import Event
+from typing import TypeAlias
 
 import numpy as np
 
 from fastbg.arrays import Array
 from fastbg.clip import require_memory
+from fastbg.errors import InputError
 from fastbg.io.source import Frame, Source
 
 #: Frames. The context reaches this far back, so an object may rest about half as long.
@@ -43,6 +46,9 @@ class Cut:
         return past[past * _GOLDEN_RATIO % 1 * len(past) < self.context]
 
 
+CutFor: TypeAlias = Callable[[Array], Cut]
+
+
 @dataclass(frozen=True)
 class Chunk:
     """Consecutive frames, after their context in one array."""
@@ -64,16 +70,29 @@ class Chunk:
         return self.block[-len(self.numbers) :]
 
 
-def chunks(
-    frames: Iterable[Frame],
-    cut_for: Callable[[Array], Cut],
-    await_turn: Callable[[], object] = lambda: None,
-) -> Generator[Chunk, None, None]:
-    """Yield the chunks of `frames`, cut as `cut_for(first picture)` says.
+def chunks(frames: Iterable[Frame], cut_for: CutFor) -> Generator[Chunk, None, None]:
+    """Yield the chunks of `frames`, cut as `cut_for(first picture)` says."""
+    yield from filter(None, _steps(iter(frames), cut_for))
 
-    `await_turn` is called in each chunk, after a head start and before the rest takes memory.
-    """
-    frames = iter(frames)
+
+def chunks_ahead(source: Source, cut_for: CutFor) -> Generator[Chunk, None, None]:
+    """Yield what `chunks` does, while a thread reads on. Let go of each before taking the next."""
+    abandoned = Event()
+    steps = _steps(source.until(abandoned.is_set), cut_for)
+    with closing(steps), ThreadPoolExecutor(1, "fastbg-read") as thread:
+        try:
+            next(steps, None)
+            while chunk := next(steps, None):
+                head_start = thread.submit(next, steps, None)
+                yield chunk
+                del chunk
+                head_start.result()
+        finally:
+            abandoned.set()
+
+
+def _steps(frames: Iterator[Frame], cut_for: CutFor) -> Generator[Chunk | None, None, None]:
+    """Read each chunk in two steps: yield None after its head start, and then the chunk."""
     start, positions = 0, np.arange(0)
     previous: Array = np.empty(0)
     cut = None
@@ -81,13 +100,11 @@ def chunks(
         began = time.perf_counter()
         cut = cut or cut_for(first.image)
         wanted = cut.context_of(start)
-        shape = (len(wanted) + cut.length, *first.image.shape)
-        require_memory(math.prod(shape) * first.image.itemsize)
-        block = np.empty(shape, first.image.dtype.newbyteorder("="))
+        block = _empty(len(wanted) + cut.length, first.image)
         places = _copied(chain([first], islice(frames, cut.length - 1)), block[len(wanted) :])
         head = list(islice(places, _HEAD_START // first.image.nbytes))
         seconds = time.perf_counter() - began
-        await_turn()
+        yield None
         began = time.perf_counter()
         for row, kept in enumerate(np.searchsorted(positions, wanted)):
             block[row] = previous[kept]
@@ -99,25 +116,18 @@ def chunks(
         start += cut.length
 
 
+def _empty(count: int, like: Array) -> Array:
+    """Return room for frames. It takes memory only as it is filled."""
+    try:
+        require_memory(count * like.nbytes)
+    except InputError:
+        raise InputError(
+            f"{count:,} frames at once do not fit in memory; choose a shorter chunk, or resize"
+        ) from None
+    return np.empty((count, *like.shape), like.dtype.newbyteorder("="))
+
+
 def _copied(frames: Iterable[Frame], into: Array) -> Iterator[tuple[int, float]]:
     for row, frame in enumerate(frames):
         into[row] = frame.image
         yield frame.number, frame.time
-
-
-def chunks_ahead(source: Source, cut_for: Callable[[Array], Cut]) -> Generator[Chunk, None, None]:
-    """Yield what `chunks` does, while a thread reads on. Let go of each before taking the next."""
-    abandoned, turn = Event(), Semaphore(0)
-    pending = chunks(source.until(abandoned.is_set), cut_for, turn.acquire)
-    with ThreadPoolExecutor(1, "fastbg-read") as thread:
-        try:
-            ahead = thread.submit(next, pending, None)
-            turn.release()
-            while (chunk := ahead.result()) is not None:
-                ahead = thread.submit(next, pending, None)
-                yield chunk
-                del chunk
-                turn.release()
-        finally:
-            abandoned.set()
-            turn.release()

@@ -5,7 +5,7 @@ import math
 import struct
 import threading
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -41,6 +41,13 @@ def _unlogged() -> Iterator[None]:
         tifffile.logger().removeFilter(from_elsewhere)
 
 
+def _open(path: Path) -> Any:
+    file = tifffile.TiffFile(path)
+    if file.is_ome and len(file.pages) == 1:  # one plane, whatever it says of the files beside it
+        file.is_ome = False
+    return file
+
+
 class TiffReader(Reader):
     """Plain, ImageJ and OME stacks, in their own dtype, with up to four channels."""
 
@@ -49,7 +56,7 @@ class TiffReader(Reader):
     def __init__(self, path: Path, look: Look) -> None:
         super().__init__(str(path), look)
         self.path = path
-        with reading(path, "TIFF"), _unlogged(), tifffile.TiffFile(path) as file:
+        with reading(path, "TIFF"), _unlogged(), _open(path) as file:
             self._pages(file)
             self.rate = _rate(file)
 
@@ -83,7 +90,7 @@ class TiffReader(Reader):
 
     def entries(self) -> Generator[Entry, None, None]:
         with reading(self.path, "TIFF"), _unlogged():
-            file = tifffile.TiffFile(self.path)
+            file = _open(self.path)
             pages = self._pages(file)
             stated = (file.imagej_metadata or {}).get("images", 0) // self._channels
         if stated > self.count and self._keyframe.is_final and len(file.pages) == 1:
@@ -117,9 +124,14 @@ class TiffReader(Reader):
         page = self._keyframe
         if self._offset is None:
             stored = pages[index]
-            if stored.dataoffsets[-1] + stored.databytecounts[-1] > file.filehandle.size:
+            if stored is None:
+                raise EOFError("its page is missing")
+            handle = stored.parent.filehandle  # an OME series can span several files
+            if stored.dataoffsets[-1] + stored.databytecounts[-1] > handle.size:
                 raise EOFError("the file ends within it")  # tifffile would fill in zeros
-            plane = stored.asarray().reshape(page.shape)
+            with handle if handle.closed else nullcontext():
+                handle.open()
+                plane = stored.asarray().reshape(page.shape)
         else:  # past 4 GB, ImageJ indexes only the first page
             file.filehandle.seek(self._offset + index * page.nbytes)
             dtype = file.byteorder + page.dtype.char

@@ -4,6 +4,7 @@ import math
 import re
 import sys
 from collections.abc import Generator, Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -83,8 +84,10 @@ class VideoReader(Reader):
         clock = _Clock(1 / (self.rate or DEFAULT_RATE))
         # AVI stores no presentation times, and FFmpeg's guesses at them are out of order.
         by_arrival = container.format.name == "avi"
-        with container:
-            stream = _video_stream(container)
+        stream = _video_stream(container)
+        with container, ExitStack() as cleanup:
+            # Freeing a decoder whose threads are busy hangs if the host has PyAV's log on.
+            cleanup.callback(stream.codec_context.flush_buffers)
             for number, frame in enumerate(self._decode(container, stream)):
                 ticks = frame.dts if by_arrival else frame.pts
                 time = clock.read(None if ticks is None else ticks * float(stream.time_base))

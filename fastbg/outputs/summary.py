@@ -119,14 +119,17 @@ class Summary:
 
 
 def _thumbnail(sightings: list[Sighting], part: Part, stage: Stage) -> str:
-    """Picture the objects of one frame, closer up if they are small."""
+    """Picture these objects of one frame, closer up if they are small."""
     t = int(np.searchsorted(part.numbers, sightings[0].frame))
-    boxes = np.array([(s.left, s.top, s.left + s.width, s.top + s.height) for s in sightings])
-    scale = np.array(stage.zones.scale[::-1])
-    low, high = boxes[:, :2].min(axis=0) / scale, boxes[:, 2:].max(axis=0) / scale
+    corners = [((s.left, s.top), (s.left + s.width, s.top + s.height)) for s in sightings]
+    boxes = np.rint(np.array(corners) / stage.zones.scale[::-1]).astype(int)
+    own = np.zeros(stage.zones.shape, bool)
+    for (left, top), (right, bottom) in boxes:
+        own[top:bottom, left:right] = part.mask[t, top:bottom, left:right]
+    low, high = boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)
     frame = np.array(stage.zones.shape[::-1])
     zoom = max(1.0, *(1.5 * (high - low) / _THUMBNAIL))
     size = np.minimum(zoom * np.array(_THUMBNAIL), frame).astype(int)
     left, top = np.clip((low + high - size) / 2, 0, frame - size).astype(int)
-    window = t, slice(top, top + size[1]), slice(left, left + size[0])
-    return jpeg_address(overlay(part.video[window], part.mask[window], stage.levels), _THUMBNAIL)
+    window = slice(top, top + size[1]), slice(left, left + size[0])
+    return jpeg_address(overlay(part.video[t][window], own[window], stage.levels), _THUMBNAIL)

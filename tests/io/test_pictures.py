@@ -138,6 +138,25 @@ def test_a_stack_has_its_own_clock(tmp_path, options):
     assert [frame.time for frame in Source(tmp_path / "a.tif")][:3] == [0, 0.25, 0.5]
 
 
+@pytest.mark.parametrize("planes", [1, 6])
+def test_an_ome_series_may_span_files(tmp_path, planes):
+    starts = range(0, 12, planes)
+    data = "".join(
+        f'<TiffData FirstT="{t}" IFD="0" PlaneCount="{planes}">'
+        f'<UUID FileName="{t}.ome.tif">urn:uuid:{t}</UUID></TiffData>'
+        for t in starts
+    )
+    for t in starts:
+        description = (
+            '<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" '
+            f'UUID="urn:uuid:{t}"><Image ID="Image:0"><Pixels DimensionOrder="XYCZT" Type="uint16" '
+            f'SizeX="30" SizeY="20" SizeC="1" SizeZ="1" SizeT="12">{data}</Pixels></Image></OME>'
+        )
+        block = STACK[t : t + planes]
+        tifffile.imwrite(tmp_path / f"{t}.ome.tif", block, description=description, metadata=None)
+    assert np.array_equal(fastbg.read(tmp_path / ("" if planes == 1 else "0.ome.tif")), STACK)
+
+
 def test_a_volume_over_time_is_refused(tmp_path):
     volumes = STACK.reshape(6, 2, 20, 30)
     tifffile.imwrite(tmp_path / "a.tif", volumes, imagej=True, metadata={"axes": "TZYX"})

@@ -1,5 +1,7 @@
 import http.server
 import struct
+import subprocess
+import sys
 import threading
 from functools import partial
 
@@ -159,6 +161,20 @@ def test_an_odd_name_is_a_plain_file(tmp_path, monkeypatch, name):
     write_video(tmp_path / "a.mkv", VIDEO[:3]).rename(tmp_path / name)
     monkeypatch.chdir(tmp_path)
     assert np.array_equal(fastbg.read(name), VIDEO[:3])
+
+
+def test_a_program_that_stops_reading_midway_still_exits(tmp_path):
+    path = write_video(tmp_path / "a.mp4", VIDEO, **H264)
+    program = """
+import sys, av, fastbg
+from fastbg.chunks import Cut, chunks_ahead
+av.logging.set_level(av.logging.DEBUG)  # torchvision turns this log on, too
+for stop in range(1, 30):
+    fastbg.read(sys.argv[1], stop=stop)
+left_open = chunks_ahead(fastbg.Source(sys.argv[1]), lambda _: Cut(9, 2, True))
+next(left_open)
+"""
+    subprocess.run([sys.executable, "-c", program, path], check=True, timeout=120)
 
 
 @pytest.fixture
