@@ -19,6 +19,8 @@ _GHOST_MARGIN = 0.15
 #: An outline counts only where the evidence outside it is below this. Elsewhere it may just
 #: follow the background's own edge, under an object that matches one side.
 _CLEAR = 80
+#: The vote of such an outline: repairing the still up to it would probably leave a seam.
+_UNCLEAR = np.float32(-0.2)
 #: Outline, in reaches, that a verdict is diluted by, since a short outline proves little.
 _OUTLINE_DOUBT = 30
 
@@ -66,15 +68,17 @@ def _run_votes(
     y, start, stop = run[0], run[1], run[2]
     depth = min(reach, (stop - start - 1) // 2)
     for inside, outside in ((start + depth, start - 1 - reach), (stop - 1 - depth, stop + reach)):
-        if 0 <= outside < width and mean[y, outside] < _CLEAR:
-            tally[0] += _outline_vote(planes, still, y, inside, y, outside)
+        if 0 <= outside < width and not state[y, outside]:
+            clear = mean[y, outside] < _CLEAR
+            tally[0] += _outline_vote(planes, still, y, inside, y, outside) if clear else _UNCLEAR
             tally[1] += 1
     for way in (-1, 1):
         outside, inside = y + way * (reach + 1), min(max(y - way * reach, 0), height - 1)
         for x in range(start, stop if 0 <= outside < height else start, 2):
-            if not state[y + way, x] and mean[outside, x] < _CLEAR:
+            if not (state[y + way, x] or state[outside, x]):
                 row = inside if state[inside, x] else y
-                tally[0] += 2 * _outline_vote(planes, still, row, x, outside, x)
+                clear = mean[outside, x] < _CLEAR
+                tally[0] += 2 * (_outline_vote(planes, still, row, x, outside, x) if clear else _UNCLEAR)
                 tally[1] += 2
 
 
@@ -91,6 +95,16 @@ def _cell_peaks(mean: Array, cell: int, out: Array) -> None:
                 for x in range(column * cell, min((column + 1) * cell, width)):
                     peak, columns[x] = max(peak, columns[x]), 0
                 out[y // cell, column] = peak
+
+
+@inner
+def _confine(allowed: Array, side: int, state: Array) -> None:
+    for y in range(state.shape[0]):
+        for column in range(allowed.shape[1]):
+            x = column * side
+            while not allowed[y // side, column] and x < min((column + 1) * side, state.shape[1]):
+                state[y, x] = 0
+                x += 1
 
 
 @serial
@@ -116,6 +130,7 @@ def find_candidates(
     stills: Array,
     evidence: Array,
     bars: Array,
+    steady: Array,
     reach: int,
     cell: int,
     states: Array,
@@ -124,12 +139,15 @@ def find_candidates(
     """Write each pixel's state, and each cell's peak of blurred evidence.
 
     `bars` is `(2, H, W)`: what blurred evidence must pass to be a seed, and raw to be a spot.
+    `steady` is empty, or `(n, h, w)` over squares of `reach`: 0 where no region may lie.
     """
     for i in prange(len(levels)):
         mean = np.empty(evidence.shape[1:], np.uint8)
         box_blur_bytes(evidence[i], reach, mean)
         _cell_peaks(mean, cell, peaks[i])
         if _mark(evidence[i], mean, bars, states[i]):
+            if len(steady):
+                _confine(steady[i], reach, states[i])
             _judge(levels[i], stills[np.int64(i) % len(stills)], mean, reach, states[i])
         else:
             states[i].fill(0)

@@ -174,7 +174,10 @@ def _size_row(
             residual = _compare(planes, still, lighting, place, c, x)[1]
             sums[0, x] += residual * residual
             sums[1, x] += _ONE if planes[c, y, x] else _ZERO
-            sums[2, x] = max(sums[2, x], residual * residual)
+        for x in range(width - 1):  # in pairs, to pass over hot pixels
+            residual = _compare(planes, still, lighting, place, c, x)[1]
+            beside = _compare(planes, still, lighting, place, c, x + 1)[1]
+            sums[2, x] = max(sums[2, x], min(residual * residual, beside * beside))
     for column in range(out.shape[2] if y % cell == cell - 1 or y == height - 1 else 0):
         total = count = peak = _ZERO
         for x in range(column * cell, min((column + 1) * cell, width)):

@@ -17,7 +17,7 @@ from fastbg.online import state
 from fastbg.online.result import FrameSeparation
 from fastbg.online.scene import EARLY_FRAMES, FITS, HEADROOM, LiveScene, Settings, Sight
 from fastbg.online.solver import Learning
-from fastbg.scene.align import Canvas
+from fastbg.scene.align import SHAKY_SHARE, Canvas
 from fastbg.scene.levels import Scale, evenly
 from fastbg.scene.lighting import Ratios, Solver
 from fastbg.scene.shots import STEADY, TRAVEL_LIMIT, UNRELATED, likeness, relit, travel
@@ -192,7 +192,8 @@ class OnlineSTRPCA:
                 self._scenes = self._scenes[::-1] if scene.age >= FITS[-1] else self._scenes[1:]
                 self._lost, self._likeness = 0, 1.0
                 return recalled
-        cut = self._lost and (before >= STEADY or relit(sight.survey, scene.backdrop.survey))
+        abrupt = before >= STEADY and scene.shake < SHAKY_SHARE  # a hard jolt is no cut
+        cut = self._lost and (abrupt or relit(sight.survey, scene.backdrop.survey))
         if (
             cut
             or self._lost > min(_PATIENCE, self._settings.hold)

@@ -9,12 +9,13 @@ import numpy as np
 from fastbg.arrays import Array
 from fastbg.kernels.ages import age_pixels
 from fastbg.online.solver import Learning, OnlineSolver
-from fastbg.scene.align import CLEAR_BENEFIT, FAIR_BENEFIT, STILL, Canvas, Tracker
-from fastbg.scene.comparison import Comparison, Detector, Reading
+from fastbg.scene.align import CLEAR_BENEFIT, FAIR_BENEFIT, SHAKY_SHARE, SLIGHT_BENEFIT, STILL, Canvas, Tracker
+from fastbg.scene.comparison import Comparison, Detector, Grain, Reading
+from fastbg.scene.grain import measure_grain
 from fastbg.scene.levels import Grid, Scale, Survey
 from fastbg.scene.lighting import RANK, Ratios, Solver, principal_patterns
-from fastbg.scene.model import Backdrop, fit_scene
-from fastbg.scene.noise import USUAL, Noise
+from fastbg.scene.model import Backdrop, first_noise, fit_scene
+from fastbg.scene.noise import USUAL, Noise, contrast_of, nearby
 
 #: The ages, in frames, at which a young scene is fitted anew by the batch method, from all of
 #: its frames or from every second one.
@@ -102,9 +103,9 @@ class LiveScene:
         survey = grid.survey(levels)
         if stabilize:
             found = self.tracker.align(survey.greys, self.motion)
-            self.shake += (float(found.benefits[0] > CLEAR_BENEFIT) - self.shake) / 8
+            self.shake += (float(found.benefits[0] > CLEAR_BENEFIT) - self.shake) / 16
             fair = FAIR_BENEFIT if self.age > FITS[-1] or self.given else CLEAR_BENEFIT
-            if found.benefits[0] > (0 if self.shake > 0.25 else fair):
+            if found.benefits[0] > (SLIGHT_BENEFIT if self.shake > SHAKY_SHARE else fair):
                 motion = found.motions
                 levels = Canvas(grid).place(levels, motion)
                 survey = grid.survey(levels)
@@ -129,8 +130,9 @@ class LiveScene:
         if self.age + 1 in FITS:
             self.fit(self.early, settings)
         elif self.age + 1 < FITS[0]:
-            self.backdrop.measure_grain(sight.levels)
-            self.noise = Noise.guess(self.backdrop.compare(sight.levels, sight.ratios), even=True)
+            self.backdrop.grain = Grain()
+            frame = self.backdrop.compare(sight.levels, sight.ratios)
+            self.noise, self.backdrop.grain, _ = first_noise(frame, self.backdrop.scale, even=True)
             self.refresh(settings)
         if self.age + 1 == FITS[-1]:
             self.early = self.early[:0].copy()
@@ -138,9 +140,9 @@ class LiveScene:
     def refresh(self, settings: Settings) -> None:
         """Derive anew what every frame reads."""
         backdrop, grid = self.backdrop, self.backdrop.grid
-        self.detector = self.noise.detector(
-            grid, backdrop.still, backdrop.scale, settings.sensitivity
-        )
+        # A few frames understate the noise, so a young scene asks for more.
+        sensitivity = settings.sensitivity / (1 + CAUTION / (self.age + 3))
+        self.detector = self.noise.detector(grid, backdrop.still, backdrop.scale, sensitivity)
         self.shadow = self.noise.shadow()
         self.tracker = Tracker.of(backdrop.survey.greys[0], grid.reach)
 
@@ -174,8 +176,8 @@ class LiveScene:
         backdrop, reach = self.backdrop, self.backdrop.grid.reach
         backdrop.still = backdrop.still.copy()  # results that were handed out keep the old one
         hidden, ghosts = reading.hidden(reach), reading.ghosts(reach)
-        limits = settings.hold, GHOST_FRAMES
-        age_pixels(ghosts[0], LEARN_EVERY, limits, hidden[0], self.ages, backdrop.still[0])
+        limits = np.where(nearby(reading.peaks[0]).max(axis=-1) > STRONG, settings.hold, min(WEAK_HOLD, settings.hold))
+        age_pixels(ghosts[0], LEARN_EVERY, GHOST_FRAMES, backdrop.grid.per_pixel(limits.astype(np.float32)), hidden[0], self.ages, backdrop.still[0])
         replace(frame, stills=backdrop.still).learn(
             hidden, self.noise.moments, memory=MEMORY, follow=True
         )
@@ -184,9 +186,10 @@ class LiveScene:
             self.noise.darkenings *= _KEEP
             self.noise.note_darkenings(frame, reading)
             self.noise.contrast = max(
-                _KEEP * self.noise.contrast, math.sqrt(frame.residuals()[1].max())
+                _KEEP * self.noise.contrast, contrast_of(*frame.residuals())
             )
-            backdrop.measure_grain(sight.levels)
+            raw = replace(frame, levels=sight.levels)
+            backdrop.grain = measure_grain(raw, backdrop.scale.span, self.noise.contrast)
             # The still takes on the exposure, so that it follows day into night.
             backdrop.still *= np.exp(EXPOSURE_RATE * sight.ratios.exposures)[..., None, None]
         backdrop.resurvey()
@@ -196,3 +199,6 @@ class LiveScene:
 
 RESTING = 0.8
 EXPOSURE_RATE = np.float32(0.1)
+CAUTION = 4
+STRONG = 0.85 * 255
+WEAK_HOLD = 48

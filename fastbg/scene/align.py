@@ -18,6 +18,10 @@ from fastbg.scene.levels import Grid
 CLEAR_BENEFIT = 0.25
 #: Less will do against a still, where no object can lead the search astray.
 FAIR_BENEFIT = 0.1
+#: And less still for a camera that is known to shake.
+SLIGHT_BENEFIT = 0.04
+#: A camera shakes if this share of its frames has clearly moved.
+SHAKY_SHARE = 0.25
 STILL = np.eye(2, 3)
 
 

@@ -16,25 +16,14 @@ from fastbg.scene.levels import Grid
 LONGEST_EDGE = 4
 #: Around an object, this many reaches are kept out of what is learnt, for its faint parts.
 _HIDDEN_MARGIN = 3
-#: The grain, as a share of the span, above which it is smoothed once, and twice.
-GRAIN_SHARES = (0.007, 0.025)
-_GRAIN_SAMPLE = 1000
-#: The standard deviation of normal noise over the median of its absolute value.
-DEVIATION_PER_MEDIAN = 1.4826
+_EVERYWHERE = np.empty((0, 0, 0), bool)
 
 
-def grain_of(levels: Array, stills: Array) -> float:
-    """Estimate the standard deviation of the noise that is new at every pixel and frame."""
-    frames, channels, height, width = levels.shape
-    if min(height, width) < 2:
-        return 0.0
-    draws = np.random.default_rng(0).integers(2**31, size=(4, _GRAIN_SAMPLE))
-    i, c, y, x = draws % np.array([[frames], [min(channels, 3)], [height - 1], [width - 1]])
-    square = c, y + np.array([[0], [0], [1], [1]]), x + np.array([[0], [1], [1], [0]])
-    seen, still = levels[i, *square], stills[i % len(stills), *square]
-    # The twist of a 2x2 square cancels all that is smooth, and doubles the noise.
-    twists = np.abs((1, -1, 1, -1) @ (seen - still))[(seen * still).all(axis=0)]
-    return DEVIATION_PER_MEDIAN * float(np.median(twists)) / 2 if len(twists) else 0.0
+class Grain(NamedTuple):
+    """The noise that is new at every pixel and frame, and how much it is smoothed."""
+
+    deviation: float = 0.0
+    passes: int = 0
 
 
 class Detector(NamedTuple):
@@ -102,13 +91,12 @@ class Comparison:
         light_stills(*self._operands, backgrounds)
         return backgrounds
 
-    def smoothed(self, grain: float, span: float) -> "Comparison":
-        """Return the comparison with the grain smoothed, if there is enough of it to matter."""
-        passes = sum(grain > share * span for share in GRAIN_SHARES)
-        if not passes:
+    def smoothed(self, grain: Grain) -> "Comparison":
+        """Return the comparison with the sensor's noise smoothed."""
+        if not grain.passes:
             return self
         levels = self.backgrounds()
-        smooth_grain(self.levels, float(grain), int(passes), levels)
+        smooth_grain(self.levels, grain.deviation, grain.passes, levels)
         return replace(self, levels=levels)
 
     def residuals(self) -> tuple[Array, Array]:
@@ -117,15 +105,15 @@ class Comparison:
         residual_sizes(*self._operands, sizes)
         return sizes[:, 0], sizes[:, 1]
 
-    def read(self, detector: Detector) -> Reading:
-        """Weigh every pixel, and find the candidate objects and ghosts."""
+    def read(self, detector: Detector, steady: Array = _EVERYWHERE) -> Reading:
+        """Weigh every pixel, and find the candidate objects and ghosts, where it is `steady`."""
         frames, channels, height, width = self.levels.shape
         evidence, states = np.empty((2, frames, height, width), np.uint8)
         guide = np.empty(self.levels.shape, np.int8)
         peaks = np.empty((frames, *self.grid.cells), np.uint8)
         weigh_evidence(*self._operands, (0,) * channels, detector.precision, evidence, guide)
         lengths = self.grid.reach, self.grid.cell
-        find_candidates(self.levels, self.stills, evidence, detector.bars, *lengths, states, peaks)
+        find_candidates(self.levels, self.stills, evidence, detector.bars, steady, *lengths, states, peaks)
         return Reading(evidence, guide, states, peaks)
 
     def learn(self, hidden: Array, moments: Array, *, memory: float, follow: bool) -> None:

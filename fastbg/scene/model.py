@@ -7,16 +7,17 @@ import numpy as np
 
 from fastbg.arrays import Array
 from fastbg.linalg.admm import Solution
-from fastbg.scene.comparison import Comparison, grain_of
+from fastbg.scene.comparison import Comparison, Grain
+from fastbg.scene.grain import measure_grain
 from fastbg.scene.levels import Grid, Scale, Survey, as_levels
 from fastbg.scene.lighting import Ratios, Solver, learn_patterns
 from fastbg.scene.noise import Noise
-from fastbg.scene.still import first_still, remove_ghosts
+from fastbg.scene.still import first_still, remove_ghosts, steady_parts
 
 #: Rounds of removing ghosts, and of learning without the objects. More change little.
 GHOST_ROUNDS, REFITS = 2, 2
 #: Ghosts are sought with wider tolerances, so that their outlines do not merge with clutter.
-GHOST_LENIENCE = 1.7
+GHOST_LENIENCE = 1.0
 #: Frames that a scene is learnt from: as many as fit in the bytes given, within these limits.
 MOST_SAMPLES, _FEWEST_SAMPLES, _SAMPLE_BYTES = 64, 20, 250e6
 
@@ -36,17 +37,13 @@ class Backdrop:
     still: Array  #: `(1, C, H, W)` float32 levels
     patterns: Array  #: `(rank, cells)`, orthonormal
     survey: Survey  #: of the still
-    grain: float = 0.0  #: the standard deviation of the sensor's noise
+    grain: Grain
 
     @classmethod
     def of(cls, grid: Grid, scale: Scale, still: Array) -> "Backdrop":
         """Start from a still alone."""
         patterns = np.empty((0, math.prod(grid.cells)), np.float32)
-        return cls(grid, scale, still, patterns, grid.survey(as_levels(still)))
-
-    def measure_grain(self, levels: Array) -> None:
-        """Estimate the sensor's noise from some frames."""
-        self.grain = grain_of(levels, self.still)
+        return cls(grid, scale, still, patterns, grid.survey(as_levels(still)), Grain())
 
     def resurvey(self) -> None:
         """Take note of changes to the still."""
@@ -56,7 +53,19 @@ class Backdrop:
         """Light the still for each frame."""
         lighting = ratios.lighting(self.patterns, self.grid)
         compared = Comparison(self.grid, self.scale.white, levels, self.still, lighting)
-        return compared.smoothed(self.grain, self.scale.span)
+        return compared.smoothed(self.grain)
+
+
+def first_noise(
+    sample: Comparison, scale: Scale, *, even: bool = False
+) -> tuple[Noise, Grain, Comparison]:
+    """Guess the noise of unsmoothed frames. Return it with their grain, and them smoothed."""
+    noise = Noise.guess(sample, even=even)
+    grain = measure_grain(sample, scale.span, noise.contrast)
+    if grain.passes:
+        sample = sample.smoothed(grain)
+        noise = Noise.guess(sample, even=even)
+    return noise, grain, sample
 
 
 def fit_scene(
@@ -70,13 +79,13 @@ def fit_scene(
     backdrop = Backdrop.of(
         grid, scale, first_still(levels, survey, grid) if still is None else still
     )
-    backdrop.measure_grain(levels)
     ratios = Ratios.of(survey, backdrop.survey)
     sample = backdrop.compare(levels, ratios)
-    noise = Noise.guess(sample)
+    noise, backdrop.grain, sample = first_noise(sample, scale)
+    steady = steady_parts(survey.greys, ratios.exposures)
     for _ in range(GHOST_ROUNDS if still is None else 0):
         detector = noise.detector(grid, sample.stills, scale, 1.0, lenience=GHOST_LENIENCE)
-        found, peaks = remove_ghosts(sample, detector)
+        found, peaks = remove_ghosts(sample, detector, steady)
         if found:
             backdrop.resurvey()
             ratios = Ratios.of(survey, backdrop.survey)

@@ -50,10 +50,24 @@ def quantile(values: Array, share: float) -> Array:
     return np.nan_to_num(np.take_along_axis(np.sort(values, axis=0), ranks[None], axis=0)[0])
 
 
+QF = 3
+
+
+def contrast_of(means: Array, peaks: Array) -> float:
+    """Return the largest residual, less what the noise adds to the largest of so many."""
+    noise = math.sqrt(quantile(means.reshape(-1, 1), 0.25)[0])
+    return max(math.sqrt(peaks.max()) - 4 * noise, noise)
+
+
+def nearby(cells: Array) -> Array:
+    """Return, along a new last axis, the 5x5 cells around each one, repeating the edges."""
+    rows, columns = ((np.arange(n)[:, None] + np.arange(-2, 3)).clip(0, n - 1) for n in cells.shape)
+    return cells[rows][..., columns].swapaxes(1, 2).reshape(*cells.shape, -1)
+
+
 def _widespread(cells: Array) -> Array:
     """Return the median over 5x5 cells. Clutter fills an area, and a resting object does not."""
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(cells, 2, mode="edge"), (5, 5))
-    return np.sort(windows.reshape(*cells.shape, -1))[..., 12]
+    return np.sort(nearby(cells))[..., 12]
 
 
 def _blurred(cells: Array) -> Array:
@@ -79,7 +93,7 @@ class Noise:
         """
         grid, channels = sample.grid, sample.levels.shape[1]
         means, peaks = sample.residuals()
-        quiet = quantile(means, UNCOVERED_SHARE)
+        quiet = np.minimum(quantile(means, UNCOVERED_SHARE), QF * quantile(means, UNCOVERED_SHARE / 2))
         around = np.median(quiet) if even else _widespread(quiet)
         variance = grid.per_pixel(np.minimum(quiet, _ODD_VARIANCE * around))
         # This is wide enough both for channels that move together and for independent ones.
@@ -88,7 +102,7 @@ class Noise:
         return cls(
             moments,
             np.zeros(grid.cells, np.float32),
-            math.sqrt(peaks.max()),
+            contrast_of(means, peaks),
             np.zeros((_SHADOW_BINS.stop + 1, GUIDE + 3)),
         )
 

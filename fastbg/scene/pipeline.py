@@ -8,7 +8,7 @@ import numpy as np
 from fastbg.arrays import Array
 from fastbg.clip import Clip
 from fastbg.linalg.admm import Solution
-from fastbg.scene.align import CLEAR_BENEFIT, FAIR_BENEFIT, STILL, Canvas, Tracker, inverse, then
+from fastbg.scene.align import CLEAR_BENEFIT, FAIR_BENEFIT, SHAKY_SHARE, SLIGHT_BENEFIT, STILL, Canvas, Tracker, inverse, then
 from fastbg.scene.comparison import Comparison
 from fastbg.scene.levels import Grid, Scale, Survey, evenly
 from fastbg.scene.lighting import Ratios, Solver
@@ -16,8 +16,6 @@ from fastbg.scene.model import Backdrop, fit_scene, sample_size
 from fastbg.scene.noise import Noise
 from fastbg.scene.shots import STEADY, TRAVEL_LIMIT, find_shots, likeness, travel
 
-#: A camera shakes if this share of the sample has clearly moved.
-_SHAKY_SHARE = 0.25
 #: Frames of other shots may join the sample if the camera is within this share of the frame.
 _COMPANION_TRAVEL = 3 * TRAVEL_LIMIT
 
@@ -117,14 +115,14 @@ def _choose_sample(footage: Footage, frames: range, poses: Array, stabilize: boo
     tracker, shaky = Tracker.of(view.greys[0], grid.reach), False
     if stabilize:
         benefits = tracker.align(survey.greys, _guesses(poses, reference, glances)).benefits
-        shaky = bool(np.mean(benefits >= CLEAR_BENEFIT) >= _SHAKY_SHARE)
+        shaky = bool(np.mean(benefits >= CLEAR_BENEFIT) >= SHAKY_SHARE)
 
     def locate(numbers: Array) -> Array:
         guesses = _guesses(poses, reference, numbers)
         if not stabilize:
             return guesses
         return tracker.motions(
-            footage.survey(numbers).greys, guesses, 0 if shaky else CLEAR_BENEFIT
+            footage.survey(numbers).greys, guesses, SLIGHT_BENEFIT if shaky else CLEAR_BENEFIT
         )
 
     others = np.setdiff1d(np.arange(len(poses)), np.arange(frames.start, frames.stop))
@@ -175,7 +173,7 @@ def label_clip(
         shot = Shot(frames, canvas, *_fit(footage, sample, solver), motions)
         tracker = Tracker.of(canvas.crop(shot.backdrop.survey.greys[0], grid.reach), grid.reach)
         detector = shot.noise.detector(canvas.grid, shot.backdrop.still, scale, options.sensitivity)
-        shadow, proof = shot.noise.shadow(), 0 if sample.shaky else FAIR_BENEFIT
+        shadow, proof = shot.noise.shadow(), SLIGHT_BENEFIT if sample.shaky else FAIR_BENEFIT
         for block in grid.blocks(len(frames)):
             levels, out = footage.load(numbers[block]), labels[frames.start : frames.stop][block]
             survey = grid.survey(levels)

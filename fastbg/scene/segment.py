@@ -5,12 +5,14 @@ import numpy as np
 from fastbg.arrays import Array
 from fastbg.clip import Clip, require_memory, spread_sample
 from fastbg.kernels.outline import OBJECT
-from fastbg.scene.comparison import DEVIATION_PER_MEDIAN, Comparison, grain_of
+from fastbg.scene.comparison import Comparison
 from fastbg.scene.levels import Grid, Scale, evenly
 from fastbg.scene.lighting import even_lighting
-from fastbg.scene.model import REFITS, sample_size
-from fastbg.scene.noise import DEVIATIONS, Noise
+from fastbg.scene.model import REFITS, first_noise, sample_size
+from fastbg.scene.noise import DEVIATIONS
 
+#: The standard deviation of normal noise over the median of its absolute value.
+_DEVIATION_PER_MEDIAN = 1.4826
 #: In a plain matrix, smaller entries than this share of the range are taken as rounding.
 _MATRIX_FLOOR = 0.01
 
@@ -18,7 +20,7 @@ _MATRIX_FLOOR = 0.01
 def _outlying_entries(clip: Clip, backdrop: Array) -> Array:
     """A plain matrix has no neighbours to consult, so each entry stands alone."""
     distances = np.nan_to_num(np.abs(clip.frames - backdrop)[..., 0], copy=False)
-    noise = DEVIATION_PER_MEDIAN * np.median(spread_sample(distances, 30_000))
+    noise = _DEVIATION_PER_MEDIAN * np.median(spread_sample(distances, 30_000))
     low, high = clip.range
     floor = _MATRIX_FLOOR * (clip.options.data_range or high - low)
     return distances > max(DEVIATIONS * noise, floor) / clip.options.sensitivity
@@ -47,10 +49,7 @@ def masks_against(clip: Clip, backdrop: Array) -> Array:
             grid, scale.white, levels, stills(picks) if static is None else static, lighting
         )
 
-    sample = compare(picks)
-    grain = grain_of(sample.levels, sample.stills)
-    sample = sample.smoothed(grain, scale.span)
-    noise = Noise.guess(sample)
+    noise, grain, sample = first_noise(compare(picks), scale)
     for _ in range(REFITS):
         noise.refit(sample, noise.detector(grid, sample.stills, scale, 1.0), follow=False)
     detector, shadow = (
@@ -61,7 +60,7 @@ def masks_against(clip: Clip, backdrop: Array) -> Array:
 
     labels = np.empty((frames, height, width), np.uint8)
     for block in grid.blocks(frames):
-        reading = compare(np.arange(frames)[block]).smoothed(grain, scale.span).read(detector)
+        reading = compare(np.arange(frames)[block]).smoothed(grain).read(detector)
         reading.outline(grid.reach, shadow, clip.options.min_area, labels[block])
         labels[block] &= OBJECT
         clip.report(block.stop, frames)

@@ -10,11 +10,15 @@ from fastbg.kernels.median import median_of_chosen, median_of_columns
 from fastbg.kernels.survey import CELL, recurrence
 from fastbg.scene.comparison import Comparison, Detector
 from fastbg.scene.levels import Grid, Survey
+from fastbg.scene.noise import UNCOVERED_SHARE, quantile
+from fastbg.clip import spread_sample
 
 #: The share of the sample that the first still is the median of, and the fewest frames.
 CHOSEN_SHARE, FEWEST_CHOSEN = 0.1, 3
 #: The side of the blocks whose texture is compared, in cells.
 _BLOCK_CELLS = 2
+STEADY_CHANGE = 0.01
+SB = 2
 
 
 def temporal_median(frames: Array) -> Array:
@@ -63,14 +67,29 @@ def copy_into_still(frames: Comparison, index: int, where: Array) -> None:
     frames.stills[0][:, ys, xs] = frames.levels[index][:, ys, xs] / gains
 
 
-def remove_ghosts(sample: Comparison, detector: Detector) -> tuple[bool, Array]:
+def steady_parts(greys: Array, exposures: Array) -> Array:
+    """Tell where each picture is as in the one before or after it."""
+    greys = greys * np.exp(-exposures[:, :1, None])
+    changes = np.abs(greys[1:] - greys[:-1]) / greys[1:]
+    blurred = np.empty_like(changes)
+    for change, out in zip(changes, blurred, strict=True):
+        box_blur(change, SB, out)
+    quiet = quantile(spread_sample(blurred, 1000)[:, None], UNCOVERED_SHARE)[0]
+    same = blurred < STEADY_CHANGE + 2 * quiet
+    steady = np.zeros(greys.shape, bool)
+    steady[1:] = same
+    steady[:-1] |= same
+    return steady
+
+
+def remove_ghosts(sample: Comparison, detector: Detector, steady: Array) -> tuple[bool, Array]:
     """Repair the still where two frames or more show what was behind an object in it.
 
     Return whether there were any, and the peaks of evidence that were seen on the way.
     """
     patches, peaks = [], []
-    for part in sample.parts():
-        reading = part.read(detector)
+    for block in sample.grid.blocks(len(steady)):
+        reading = sample.at(block).read(detector, steady[block])
         peaks.append(reading.peaks)
         # Adding one wraps the highest state round to 0, and the other objects' lie above GHOST.
         certainty = np.where(reading.states <= GHOST, reading.states, 0).max(axis=(1, 2))
