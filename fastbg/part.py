@@ -90,10 +90,10 @@ class FrameResults:
 
     converged = True
 
-    def __init__(self, results: Sequence[Any], model: Any) -> None:
+    def __init__(self, results: Sequence[Any], model: Any, *, still: bool) -> None:
         self._results = results
         self.parameters = model.parameters
-        self.still = model.still
+        self.still = model.still if still else None  # now or never, as the model moves on
 
     @property
     def mask(self) -> Array:

@@ -3,7 +3,7 @@
 import inspect
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -54,7 +54,7 @@ class Plan:
         if self.device != "cpu" and self.method not in _DMD:
             raise InputError(f"{self.method} runs on the CPU only; on a device, use cdmd or dmd")
         known = dict(inspect.signature(self.function).parameters)
-        for name in "video", "history", "time_axis", "progress":
+        for name in "video", "history", "start", "time_axis", "progress":
             known.pop(name, None)
         for name, value in self.options.items():
             if name not in known:
@@ -99,7 +99,7 @@ def _within(value: int, least: int, most: int) -> int:
 def separate(
     chunk: Chunk,
     plan: Plan,
-    keep: Iterable[str] | None = None,
+    keep: set[str] | None = None,
     progress: Progress | None = None,
     model: Any = None,
 ) -> Part:
@@ -115,7 +115,8 @@ def separate(
     began = time.perf_counter()
     options = {**plan.options, "progress": progress}
     if plan.method == ONLINE:
-        part = Part(chunk, FrameResults([model.update(frame) for frame in chunk.video], model))
+        results = [model.update(frame) for frame in chunk.video]
+        part = Part(chunk, FrameResults(results, model, still=keep is None or "still" in keep))
     elif plan.method == "strpca":
         history = chunk.context if len(chunk.context) else None
         part = Part(chunk, plan.function(chunk.video, history=history, **options))

@@ -4,18 +4,22 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fastbg.arrays import Progress
 from fastbg.chunks import Chunk, chunks, chunks_ahead
+from fastbg.errors import InputError
 from fastbg.io.source import Input, Reading, Source
 from fastbg.part import Part
 from fastbg.plan import ONLINE, Plan, separate
 
+if TYPE_CHECKING:
+    from fastbg.online.model import OnlineSTRPCA
+
 
 def stream(
     input: Input | Source,
-    method: str = "strpca",
+    method: "str | OnlineSTRPCA" = "strpca",
     *,
     chunk: int | None = None,
     progress: Progress | None = None,
@@ -28,7 +32,7 @@ def stream(
 
     Args:
         input: A file, a folder, a stream, an array, a memory map or an iterator of frames.
-        method: The name of a batch method, or "online" for `OnlineSTRPCA`.
+        method: The name of a batch method, "online", or an `OnlineSTRPCA` to go on with.
         chunk: Frames in a part. By default, as many as fit a fixed amount of memory.
         progress: Called as `progress(done, total)`, in frames. Raise in it to cancel.
         **options: The method's options, and those of `Source`, such as `start` or `resize`.
@@ -39,13 +43,18 @@ def stream(
     Warns:
         DamageWarning: At the end, if part of the input was unreadable.
     """
-    source, plan = source_and_plan(input, method, chunk, options)
+    name, model = (method, None) if isinstance(method, str) else (ONLINE, method)
+    if model is not None and not hasattr(model, "update"):
+        raise InputError(f'method is {method!r}; pass a name, such as "pcp", or an OnlineSTRPCA')
+    source, plan = source_and_plan(input, name, chunk, options)
+    if model is not None and plan.options:
+        raise InputError(f"a model has its own options; give it {', '.join(plan.options)} itself")
 
     def parts() -> Iterator[Part]:
         # A caller's own iterator may be tied to the caller's thread.
         pending = chunks_ahead(source, plan.cut) if source.is_named else chunks(source, plan.cut)
         with closing(pending):
-            yield from local_parts(pending, plan, source.expected, progress)
+            yield from local_parts(pending, plan, source.expected, progress, model)
         source.warn()
 
     return parts()

@@ -41,6 +41,12 @@ def test_online_is_the_model_fed_frame_by_frame():
     assert np.array_equal(joined(parts, "background"), [model.update(f).background for f in VIDEO])
 
 
+def test_a_model_of_ones_own_carries_over_from_one_file_to_the_next():
+    model = fastbg.OnlineSTRPCA()
+    halves = [joined(fastbg.stream(half, model)) for half in (VIDEO[:30], VIDEO[30:])]
+    assert np.array_equal(np.concatenate(halves), joined(fastbg.stream(VIDEO, "online")))
+
+
 def test_files_memory_maps_and_iterators_agree(tmp_path):
     np.save(tmp_path / "a.npy", VIDEO)
     expected = joined(fastbg.stream(VIDEO[4::2], chunk=12))
@@ -114,6 +120,7 @@ def test_damage_is_reported_after_the_readable_parts(tmp_path):
     ("options", "message"),
     [
         ({"method": "mog2"}, "one of strpca"),
+        ({"method": len}, "pass a name"),
         ({"chunk": 2}, "4 or more"),
         ({"rank": 2}, "no option 'rank'"),
         ({"time_axis": -1}, "no option 'time_axis'"),

@@ -11,6 +11,7 @@ from fastbg.errors import InputError
 from fastbg.outputs.catalogue import FORMATS, Output
 from fastbg.plan import METHODS
 
+_DEFAULT_METHOD = "(default: strpca, or online for a stream or a camera)"
 _SAVE_HELP = (
     "what to write beside background.png and run.json, with commas between (default: masks): "
     + ", ".join(
@@ -47,7 +48,7 @@ def add_parser(subparsers: Any) -> None:
 
     add = parser.add_argument_group("method").add_argument
     names = ", ".join(METHODS)
-    add("--method", choices=METHODS, default="strpca", metavar="NAME", help=f"one of {names}")
+    add("--method", choices=METHODS, metavar="NAME", help=f"one of {names} {_DEFAULT_METHOD}")
     add("--sensitivity", type=float, help="above 1 finds fainter objects, below 1 fewer false ones")
     add("--shadows", action="store_const", const=True, help="label shadows 50 in the masks")
     add(

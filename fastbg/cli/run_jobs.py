@@ -49,7 +49,9 @@ def _given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
 
 def _jobs(arguments: argparse.Namespace) -> list[Job]:
     options = _given(arguments, "sensitivity", "shadows", "stabilize", "threads")
-    plan = Plan(arguments.method, options | dict(arguments.set), arguments.chunk, arguments.device)
+    # A batch method would leave a live input unread while it works, and lose a chunk at Ctrl-C.
+    method = arguments.method or (ONLINE if any(map(is_live, arguments.inputs)) else "strpca")
+    plan = Plan(method, options | dict(arguments.set), arguments.chunk, arguments.device)
     reading = _given(arguments, "step", "resize", "grey", "rate", "depth")
     for name, place in _given(arguments, "start", "stop").items():
         reading[name if isinstance(place, int) else f"{name}_time"] = place

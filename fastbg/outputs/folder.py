@@ -19,6 +19,7 @@ from fastbg.outputs.stage import Stage
 from fastbg.outputs.summary import Heat, Summary
 from fastbg.part import Part
 from fastbg.pictures import to_rgb
+from fastbg.plan import ONLINE
 
 
 class Folder:
@@ -27,6 +28,7 @@ class Folder:
     Attributes:
         record: What `run.json` holds.
         model: The online model's saved state at the checkpoint, if any.
+        still: The latest still image. The caller sets an online model's, which costs time.
         spans: The number, start and end of each event, if clips are wanted.
     """
 
@@ -41,12 +43,13 @@ class Folder:
         resume: bool,
     ) -> None:
         self.path, self._outputs, self.stage, self._shadows = path, outputs, stage, shadows
+        self._online = record["method"] == ONLINE
         self.kinds = {output.kind for output in outputs}
         self._state, arrays = checkpoint.unpack(path) if resume else ({}, {})
         self.record = record | self._state.get("record", {}) | {"id": record["id"]}
         self.model = arrays.get("model")
         self.spans: list[Sequence[float]] = self._state.get("spans", [])
-        self._still = arrays.get("still")
+        self.still = arrays.get("still")
         self._monitor = self._heat = self._summary = None
         if self.kinds & {*TABLE_KINDS, "clips", "report"}:
             self._monitor = stage.monitor()
@@ -66,11 +69,12 @@ class Folder:
     def needed_arrays(self) -> set[str]:
         """Return the names of the arrays that each part must bring."""
         wanted = {
+            "still": not self._online,
             "shadow": self._shadows,
             "background": self.kinds & {"background", "foreground"},
             "video": self.kinds & {"foreground", "overlay", "report"},
         }
-        return {"mask", "still", *(name for name, needed in wanted.items() if needed)}
+        return {"mask", *(name for name, needed in wanted.items() if needed)}
 
     def open(self) -> None:
         """Create the files, or cut them back to the checkpoint."""
@@ -100,7 +104,8 @@ class Folder:
             self._summary.add_masks(part)
         if self._monitor:
             self._add(self._monitor.update(part.mask, part.times, part.numbers), part)
-        self._still = part.still
+        if not self._online:
+            self.still = part.still
         self.record["converged"] &= part.converged
         self.record |= {
             "frames": part.stop,
@@ -130,7 +135,7 @@ class Folder:
             "spans": self.spans,
         }
         heat = self._heat.counts if self._heat else None
-        arrays = {"still": self._still, "heat": heat, "model": model}
+        arrays = {"still": self.still, "heat": heat, "model": model}
         present = {name: array for name, array in arrays.items() if array is not None}
         self._snapshot = checkpoint.pack(state, present), copy.deepcopy(self.record)
 
@@ -147,8 +152,8 @@ class Folder:
             self._add(self._monitor.finish(), None)
         self._files.close()
         self._save_snapshot()
-        if self._still is not None:
-            self._write_pictures(self._still)
+        if self.still is not None:
+            self._write_pictures(self.still)
 
     def abandon(self) -> None:
         """Close what can be closed after a write has failed. The last checkpoint stands."""

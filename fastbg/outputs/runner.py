@@ -123,7 +123,7 @@ class _Work:
                     if between_parts := self.stopped():
                         raise KeyboardInterrupt
                     if time.monotonic() >= due:
-                        writing = thread.submit(self._snapshot, writing, _saved(self.model))
+                        writing = thread.submit(self._snapshot, writing, self._model_state())
                         due = time.monotonic() + CHECKPOINT_INTERVAL
                 (writing or thread.submit(self._open)).result()
             except BaseException:
@@ -164,6 +164,15 @@ class _Work:
         self._update_record()
         self.folder.snapshot(model)
 
+    def _model_state(self) -> Array | None:
+        """Pass on an online model's still image, and return the bytes of its saved file."""
+        if self.model is None:
+            return None
+        self.folder.still = self.model.still
+        with _model_file() as path:
+            self.model.save(path)
+            return np.fromfile(path, np.uint8)
+
     def _update_record(self) -> None:
         self.timings["total"] = time.perf_counter() - self.began
         problems = self.folder.record["problems"] + self.source.problems
@@ -173,8 +182,9 @@ class _Work:
         folder = self.folder
         self._update_record()
         with self._writing():
+            model = self._model_state()
             if snapshot:
-                folder.snapshot(_saved(self.model))
+                folder.snapshot(model)
             folder.close(status)
             if status == "complete" and "clips" in folder.kinds:
                 self._write_clips()
@@ -202,15 +212,6 @@ def _with_min_area(job: Job, stage: Stage) -> Plan:
 def _model_file() -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as scratch:
         yield Path(scratch) / "model.npz"
-
-
-def _saved(model: Any) -> Array | None:
-    """Return the bytes of an online model's own file, to go inside a checkpoint."""
-    if model is None:
-        return None
-    with _model_file() as path:
-        model.save(path)
-        return np.fromfile(path, np.uint8)
 
 
 def _online_model(plan: Plan, saved: Array | None) -> Any:

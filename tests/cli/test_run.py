@@ -179,7 +179,9 @@ def test_depth_finds_what_colour_hides_and_colour_what_depth_does(run):
     np.save("depth.npy", depth)
     np.save("faint.npy", np.where(TRUTH[..., None], QUIET + np.uint8([30, 0, 0]), QUIET))
     run("faint.npy -o out --depth depth.npy --save masks.npy")
-    assert score(np.load("out/masks.npy"), TRUTH | hidden).f_measure > 0.9
+    masks = np.load("out/masks.npy")
+    assert masks[TRUTH].mean() > 0.9 and masks[hidden].mean() > 0.7
+    assert not masks[:, :12].any()
 
 
 def test_a_cdnet_tree_keeps_its_layout_numbers_and_roi(run):

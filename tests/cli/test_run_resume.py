@@ -128,7 +128,7 @@ def test_a_stream_that_is_resumed_keeps_its_model_and_counts_on():
                     viewer.sendall(Path(half).read_bytes())
 
         threading.Thread(target=send, daemon=True).start()
-        line = f"run tcp://127.0.0.1:{camera.getsockname()[1]} -o out --method online --resume"
+        line = f"run tcp://127.0.0.1:{camera.getsockname()[1]} -o out --resume"
         assert main(line.split()) == main(line.split()) == 0
     model = fastbg.OnlineSTRPCA()
     images, _, times = zip(*fastbg.Source("out/masks.mkv"), strict=True)
