@@ -78,7 +78,9 @@ def _run_votes(
             if not (state[y + way, x] or state[outside, x]):
                 row = inside if state[inside, x] else y
                 clear = mean[outside, x] < _CLEAR
-                tally[0] += 2 * (_outline_vote(planes, still, row, x, outside, x) if clear else _UNCLEAR)
+                tally[0] += 2 * (
+                    _outline_vote(planes, still, row, x, outside, x) if clear else _UNCLEAR
+                )
                 tally[1] += 2
 
 

@@ -13,7 +13,6 @@ _ZERO, _ONE = np.float32(0), np.float32(1)
 # The rest are differences of log brightness.
 _SAME_GAIN = np.float32(0.05)  # cells this close share one exposure
 _UNCHANGED = np.float32(0.08)  # a cell this close to the still shows it, with or without texture
-_OUTLIER = np.float32(0.15)  # a cell this far from the lighting so far starts to lose its say
 _BINS, _BIN_WIDTH = 160, 0.05
 
 
@@ -94,16 +93,16 @@ def measure_lighting(
 
 
 @inner
-def _reweigh(ratios: Array, field: Array, trust: Array, out: Array) -> None:
-    """Lower the trust of cells that disagree with `field`."""
+def _reweigh(ratios: Array, field: Array, trust: Array, outlier: float, out: Array) -> None:
+    """Lower the trust of cells that are further than `outlier` from `field`."""
     channels, cells = ratios.shape
     for i in range(cells):
-        out[i] = _OUTLIER * _OUTLIER
+        out[i] = np.float32(outlier * outlier)
     for c in range(channels):
         for i in range(cells):
             out[i] += (ratios[c, i] - field[c, i]) ** 2 / np.float32(channels)
     for i in range(cells):
-        out[i] = trust[i] * _OUTLIER * _OUTLIER / out[i]
+        out[i] = trust[i] * np.float32(outlier * outlier) / out[i]
 
 
 @inner
@@ -123,7 +122,9 @@ def _add_patterns(ratios: Array, weights: Array, patterns: Array, field: Array) 
 
 
 @serial
-def _fit(ratios: Array, trust: Array, gains: Array, patterns: Array, out: Array) -> None:
+def _fit(
+    ratios: Array, trust: Array, gains: Array, patterns: Array, outlier: float, out: Array
+) -> None:
     channels, rows, columns = ratios.shape
     logs, field = ratios.reshape(channels, -1), out.reshape(channels + 1, -1)
     space = np.empty((4, rows, columns), np.float32)
@@ -137,10 +138,10 @@ def _fit(ratios: Array, trust: Array, gains: Array, patterns: Array, out: Array)
         for i in range(rows * columns):
             field[c, i] = gains[c]
     for _ in range(2):
-        _reweigh(logs, field, trust.reshape(-1), flat_weights)
+        _reweigh(logs, field, trust.reshape(-1), outlier, flat_weights)
         _add_patterns(logs, flat_weights, patterns, field)
     # What no pattern explains is averaged over the trusted cells nearby.
-    _reweigh(logs, field, trust.reshape(-1), flat_weights)
+    _reweigh(logs, field, trust.reshape(-1), outlier, flat_weights)
     box_blur(weights, np.int64(1), spare)
     box_blur(spare, np.int64(1), support)
     for c in range(channels):
@@ -188,11 +189,17 @@ def _widen(cells: Array, cell: int, out: Array) -> None:
 
 @kernel
 def fit_lighting(
-    ratios: Array, trust: Array, gains: Array, patterns: Array, cell: int, out: Array
+    ratios: Array,
+    trust: Array,
+    gains: Array,
+    patterns: Array,
+    outlier: float,
+    cell: int,
+    out: Array,
 ) -> None:
     """Write `(n, C + 1, rows of cells, W)`: each channel's gain, then the relative doubt in it."""
     for i in prange(len(ratios)):
         cells = np.empty((out.shape[1], ratios.shape[2], ratios.shape[3]), np.float32)
-        _fit(ratios[i], trust[i], gains[i], patterns, cells)
+        _fit(ratios[i], trust[i], gains[i], patterns, outlier, cells)
         for plane in range(len(cells)):
             _widen(cells[plane], cell, out[i, plane])

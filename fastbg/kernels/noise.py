@@ -24,13 +24,18 @@ def _invert_row(pooled: Array, still: Array, tolerances: Array, y: int, out: Arr
     channels, _, width = still.shape
     matrix = np.empty((channels, channels, width), np.float32)
     factor = np.empty(width, np.float32)
-    deviations, shade, floor = tolerances[0] ** 2, tolerances[1] ** 2, tolerances[2] ** 2
+    deviations, shade = tolerances[0] * tolerances[0], tolerances[1] * tolerances[1]
+    floor, tint = tolerances[2] * tolerances[2], tolerances[3] * tolerances[3]
+    lit = np.float32(min(channels, 3))
     term = 1
     for a in range(channels):
         for b in range(a + 1):
             along = shade if a < 3 else np.float32(0)
             # A little more on the diagonal keeps equal channels invertible in float32.
-            margin, least = (np.float32(1.001), floor) if a == b else (_ONE, np.float32(0))
+            margin = np.float32(1.001 if a == b else 1)
+            least = (floor / np.float32(3) - tint / lit) * np.float32(a < 3) + tint * np.float32(
+                a == b
+            )
             for x in range(width):
                 noise = deviations * pooled[term, y, x] / (pooled[0, y, x] + np.float32(0.5))
                 matrix[a, b, x] = margin * (noise + along * still[a, y, x] * still[b, y, x]) + least
@@ -60,9 +65,10 @@ def _invert_row(pooled: Array, still: Array, tolerances: Array, y: int, out: Arr
 
 @kernel
 def invert_noise(moments: Array, still: Array, reach: int, tolerances: Array, out: Array) -> None:
-    """Write the precision of `deviations^2 * noise + shade^2 * still still' + floor^2 * I`.
+    """Write the precision of the covariance that is tolerated at each pixel.
 
-    The noise is pooled over `reach` pixels. `tolerances` holds the three factors.
+    `tolerances` holds its four parts: a factor on the noise, which is pooled over `reach` pixels;
+    a share of the still's own colour; a floor along grey; and a floor across it.
     """
     pooled = np.empty(moments.shape, np.float32)
     for term in prange(len(moments)):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbg.arrays import Array
-from fastbg.clip import Clip, Options, frame_layout, kernel_ready, real_array, require_positive
+from fastbg.clip import Options, frame_layout, kernel_ready, real_array, require_positive
 from fastbg.errors import InputError
 from fastbg.kernels.jit import kernel_threads
 from fastbg.online import state

@@ -9,7 +9,15 @@ import numpy as np
 from fastbg.arrays import Array
 from fastbg.kernels.ages import age_pixels
 from fastbg.online.solver import Learning, OnlineSolver
-from fastbg.scene.align import CLEAR_BENEFIT, FAIR_BENEFIT, SHAKY_SHARE, SLIGHT_BENEFIT, STILL, Canvas, Tracker
+from fastbg.scene.align import (
+    CLEAR_BENEFIT,
+    FAIR_BENEFIT,
+    SHAKY_SHARE,
+    SLIGHT_BENEFIT,
+    STILL,
+    Canvas,
+    Tracker,
+)
 from fastbg.scene.comparison import Comparison, Detector, Grain, Reading
 from fastbg.scene.grain import measure_grain
 from fastbg.scene.levels import Grid, Scale, Survey
@@ -143,6 +151,7 @@ class LiveScene:
         # A few frames understate the noise, so a young scene asks for more.
         sensitivity = settings.sensitivity / (1 + CAUTION / (self.age + 3))
         self.detector = self.noise.detector(grid, backdrop.still, backdrop.scale, sensitivity)
+        backdrop.strength = self.noise.strength(grid, backdrop.still[0], backdrop.scale)
         self.shadow = self.noise.shadow()
         self.tracker = Tracker.of(backdrop.survey.greys[0], grid.reach)
 
@@ -176,8 +185,20 @@ class LiveScene:
         backdrop, reach = self.backdrop, self.backdrop.grid.reach
         backdrop.still = backdrop.still.copy()  # results that were handed out keep the old one
         hidden, ghosts = reading.hidden(reach), reading.ghosts(reach)
-        limits = np.where(nearby(reading.peaks[0]).max(axis=-1) > STRONG, settings.hold, min(WEAK_HOLD, settings.hold))
-        age_pixels(ghosts[0], LEARN_EVERY, GHOST_FRAMES, backdrop.grid.per_pixel(limits.astype(np.float32)), hidden[0], self.ages, backdrop.still[0])
+        limits = np.where(
+            nearby(reading.peaks[0]).max(axis=-1) > STRONG,
+            settings.hold,
+            min(WEAK_HOLD, settings.hold),
+        )
+        age_pixels(
+            ghosts[0],
+            LEARN_EVERY,
+            GHOST_FRAMES,
+            backdrop.grid.per_pixel(limits.astype(np.float32)),
+            hidden[0],
+            self.ages,
+            backdrop.still[0],
+        )
         replace(frame, stills=backdrop.still).learn(
             hidden, self.noise.moments, memory=MEMORY, follow=True
         )
@@ -185,9 +206,7 @@ class LiveScene:
         if self.age % REFRESH_EVERY == 0:
             self.noise.darkenings *= _KEEP
             self.noise.note_darkenings(frame, reading)
-            self.noise.contrast = max(
-                _KEEP * self.noise.contrast, contrast_of(*frame.residuals())
-            )
+            self.noise.contrast = max(_KEEP * self.noise.contrast, contrast_of(*frame.residuals()))
             raw = replace(frame, levels=sight.levels)
             backdrop.grain = measure_grain(raw, backdrop.scale.span, self.noise.contrast)
             # The still takes on the exposure, so that it follows day into night.

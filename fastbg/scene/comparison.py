@@ -113,7 +113,9 @@ class Comparison:
         peaks = np.empty((frames, *self.grid.cells), np.uint8)
         weigh_evidence(*self._operands, (0,) * channels, detector.precision, evidence, guide)
         lengths = self.grid.reach, self.grid.cell
-        find_candidates(self.levels, self.stills, evidence, detector.bars, steady, *lengths, states, peaks)
+        find_candidates(
+            self.levels, self.stills, evidence, detector.bars, steady, *lengths, states, peaks
+        )
         return Reading(evidence, guide, states, peaks)
 
     def learn(self, hidden: Array, moments: Array, *, memory: float, follow: bool) -> None:

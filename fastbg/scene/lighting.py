@@ -14,6 +14,9 @@ from fastbg.scene.levels import Grid, Survey
 RANK = 10
 #: A pattern is kept if it changes the log brightness by this much, in root mean square.
 _FAINTEST_PATTERN = 0.003
+#: A cell this far from the lighting found so far, in log brightness, has half its say. In a
+#: scene of faint objects the distance shrinks with their strength, down to the share given.
+OUTLIER, FAINTEST = 0.15, 0.15
 
 
 class Solver(NamedTuple):
@@ -52,11 +55,11 @@ class Ratios(NamedTuple):
         """Return the `(n, rows, columns)` log brightness that the exposure leaves."""
         return (self.logs - self.exposures[..., None, None])[:, :3].mean(axis=1)
 
-    def lighting(self, patterns: Array, grid: Grid) -> Array:
+    def lighting(self, patterns: Array, grid: Grid, strength: float) -> Array:
         """Return `(n, C + 1, rows, W)`: each channel's gain, then the doubt in it."""
         frames, channels, rows, _ = self.logs.shape
         lighting = np.empty((frames, channels + 1, rows, grid.width), np.float32)
-        fit_lighting(*self, patterns, grid.cell, lighting)
+        fit_lighting(*self, patterns, OUTLIER * max(strength, FAINTEST), grid.cell, lighting)
         return lighting
 
 

@@ -16,8 +16,6 @@ from fastbg.scene.still import first_still, remove_ghosts, steady_parts
 
 #: Rounds of removing ghosts, and of learning without the objects. More change little.
 GHOST_ROUNDS, REFITS = 2, 2
-#: Ghosts are sought with wider tolerances, so that their outlines do not merge with clutter.
-GHOST_LENIENCE = 1.0
 #: Frames that a scene is learnt from: as many as fit in the bytes given, within these limits.
 MOST_SAMPLES, _FEWEST_SAMPLES, _SAMPLE_BYTES = 64, 20, 250e6
 
@@ -38,6 +36,7 @@ class Backdrop:
     patterns: Array  #: `(rank, cells)`, orthonormal
     survey: Survey  #: of the still
     grain: Grain
+    strength: float = 1.0  #: of the objects, as `Noise.strength` gives it
 
     @classmethod
     def of(cls, grid: Grid, scale: Scale, still: Array) -> "Backdrop":
@@ -51,7 +50,7 @@ class Backdrop:
 
     def compare(self, levels: Array, ratios: Ratios) -> Comparison:
         """Light the still for each frame."""
-        lighting = ratios.lighting(self.patterns, self.grid)
+        lighting = ratios.lighting(self.patterns, self.grid, self.strength)
         compared = Comparison(self.grid, self.scale.white, levels, self.still, lighting)
         return compared.smoothed(self.grain)
 
@@ -84,7 +83,7 @@ def fit_scene(
     noise, backdrop.grain, sample = first_noise(sample, scale)
     steady = steady_parts(survey.greys, ratios.exposures)
     for _ in range(GHOST_ROUNDS if still is None else 0):
-        detector = noise.detector(grid, sample.stills, scale, 1.0, lenience=GHOST_LENIENCE)
+        detector = noise.detector(grid, sample.stills, scale, 1.0)
         found, peaks = remove_ghosts(sample, detector, steady)
         if found:
             backdrop.resurvey()
@@ -95,6 +94,7 @@ def fit_scene(
         if not found:
             break
     backdrop.patterns, solution = learn_patterns(ratios, solver)
+    backdrop.strength = noise.strength(grid, backdrop.still[0], scale)
     for refit in range(REFITS):
         ratios = Ratios.of(survey, backdrop.survey) if refit else ratios
         sample = backdrop.compare(levels, ratios)

@@ -22,10 +22,12 @@ from fastbg.scene.levels import Grid, Scale
 DEVIATIONS = 3.0
 #: The change of brightness that is tolerated: soft shadows and reflections around objects.
 SHADE = 0.11
-#: The change of colour that is tolerated, as a share of the span: ringing and bleeding.
-FLOOR = 0.03
+#: The difference that is tolerated, as a share of the span: ringing and bleeding.
+FLOOR = 0.027
+#: Codecs keep colour worse than brightness, so across grey the floor is this many times higher.
+TINT = 1.8
 #: Objects cause both of those, so together they are at most this share of the objects' contrast.
-CONTRAST_SHARE = 0.2
+CONTRAST_SHARE = 0.17
 #: Steps of a quantised video that are always tolerated, since codecs drift by that much.
 QUANTA = 2.5
 #: A place shows its background for at least this share of the time.
@@ -33,10 +35,11 @@ UNCOVERED_SHARE = 0.1
 #: The quantile, over time, of a cell's peak evidence that counts as its usual activity.
 USUAL = 0.3
 #: The evidence that a seed and a spot must pass where nothing ever moves, and at most.
-SEED_BAR, SPOT_BAR, HIGHEST_BAR = 0.55, 0.7, 0.92
+SEED_BAR, SPOT_BAR, HIGHEST_BAR = 0.5, 0.75, 0.92
 #: Both rise by this many times the activity.
-ACTIVITY_WEIGHT = 1.5
-#: A cell's first variance is at most this many times its surroundings'.
+ACTIVITY_WEIGHT = 2.0
+#: A cell's first variance is at most this many times that of its surroundings, and of its very
+#: quietest frames. More would be the work of an object that is nearly always there.
 _ODD_VARIANCE = 4
 #: A shadow keeps this much of the texture under it, and covers this share of what is darker.
 SHADOW_TEXTURE, SHADOW_SHARE = 0.35, 0.25
@@ -48,9 +51,6 @@ def quantile(values: Array, share: float) -> Array:
     """Return a quantile along the first axis, leaving out NaN, or 0 where all are NaN."""
     ranks = (share * np.count_nonzero(values == values, axis=0)).astype(np.intp)
     return np.nan_to_num(np.take_along_axis(np.sort(values, axis=0), ranks[None], axis=0)[0])
-
-
-QF = 3
 
 
 def contrast_of(means: Array, peaks: Array) -> float:
@@ -93,7 +93,9 @@ class Noise:
         """
         grid, channels = sample.grid, sample.levels.shape[1]
         means, peaks = sample.residuals()
-        quiet = np.minimum(quantile(means, UNCOVERED_SHARE), QF * quantile(means, UNCOVERED_SHARE / 2))
+        quiet = np.minimum(
+            quantile(means, UNCOVERED_SHARE), _ODD_VARIANCE * quantile(means, UNCOVERED_SHARE / 2)
+        )
         around = np.median(quiet) if even else _widespread(quiet)
         variance = grid.per_pixel(np.minimum(quiet, _ODD_VARIANCE * around))
         # This is wide enough both for channels that move together and for independent ones.
@@ -106,16 +108,18 @@ class Noise:
             np.zeros((_SHADOW_BINS.stop + 1, GUIDE + 3)),
         )
 
-    def detector(
-        self, grid: Grid, stills: Array, scale: Scale, sensitivity: float, *, lenience: float = 1.0
-    ) -> Detector:
-        """Set the tolerances. `lenience` scales those that do not come from the noise."""
+    def strength(self, grid: Grid, still: Array, scale: Scale) -> float:
+        """Return 1 for objects of ordinary contrast, and less in proportion for fainter ones."""
+        brightness = float(still[:3, :: grid.cell, :: grid.cell].mean())
+        usual = math.hypot(FLOOR * scale.span, SHADE * brightness)
+        return min(1.0, CONTRAST_SHARE * self.contrast / usual)
+
+    def detector(self, grid: Grid, stills: Array, scale: Scale, sensitivity: float) -> Detector:
+        """Turn what is known into tolerances."""
         still = stills[len(stills) // 2]
-        floor = FLOOR * scale.span
-        usual = math.hypot(floor, SHADE * float(still[:3, :: grid.cell, :: grid.cell].mean()))
-        lenience *= min(1.0, CONTRAST_SHARE * self.contrast / usual)
-        floor = max(lenience * floor, QUANTA * scale.quantum, 2.0) * math.sqrt(len(still[:3]) / 3)
-        tolerances = np.array([DEVIATIONS, lenience * SHADE, floor], np.float32) / sensitivity
+        strength = self.strength(grid, still, scale)
+        floor = max(strength * FLOOR * scale.span, QUANTA * scale.quantum, 2.0)
+        tolerances = np.array([DEVIATIONS, strength * SHADE, floor, TINT * floor]) / sensitivity
         precision = np.empty_like(self.moments[1:])
         invert_noise(self.moments, still, grid.reach, tolerances.astype(np.float32), precision)
         activity = ACTIVITY_WEIGHT * _blurred(_widespread(self.activity))

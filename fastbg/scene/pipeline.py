@@ -8,7 +8,17 @@ import numpy as np
 from fastbg.arrays import Array
 from fastbg.clip import Clip
 from fastbg.linalg.admm import Solution
-from fastbg.scene.align import CLEAR_BENEFIT, FAIR_BENEFIT, SHAKY_SHARE, SLIGHT_BENEFIT, STILL, Canvas, Tracker, inverse, then
+from fastbg.scene.align import (
+    CLEAR_BENEFIT,
+    FAIR_BENEFIT,
+    SHAKY_SHARE,
+    SLIGHT_BENEFIT,
+    STILL,
+    Canvas,
+    Tracker,
+    inverse,
+    then,
+)
 from fastbg.scene.comparison import Comparison
 from fastbg.scene.levels import Grid, Scale, Survey, evenly
 from fastbg.scene.lighting import Ratios, Solver

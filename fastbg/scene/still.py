@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastbg.arrays import Array
+from fastbg.clip import spread_sample
 from fastbg.kernels.candidates import GHOST
 from fastbg.kernels.filters import box_blur
 from fastbg.kernels.lighting import FLAT
@@ -11,14 +12,13 @@ from fastbg.kernels.survey import CELL, recurrence
 from fastbg.scene.comparison import Comparison, Detector
 from fastbg.scene.levels import Grid, Survey
 from fastbg.scene.noise import UNCOVERED_SHARE, quantile
-from fastbg.clip import spread_sample
 
 #: The share of the sample that the first still is the median of, and the fewest frames.
 CHOSEN_SHARE, FEWEST_CHOSEN = 0.1, 3
 #: The side of the blocks whose texture is compared, in cells.
 _BLOCK_CELLS = 2
-STEADY_CHANGE = 0.01
-SB = 2
+#: A place is steady if it changes by less than this share, beyond what the noise explains.
+_STEADY_CHANGE = 0.01
 
 
 def temporal_median(frames: Array) -> Array:
@@ -73,9 +73,9 @@ def steady_parts(greys: Array, exposures: Array) -> Array:
     changes = np.abs(greys[1:] - greys[:-1]) / greys[1:]
     blurred = np.empty_like(changes)
     for change, out in zip(changes, blurred, strict=True):
-        box_blur(change, SB, out)
+        box_blur(change, CELL // 2, out)
     quiet = quantile(spread_sample(blurred, 1000)[:, None], UNCOVERED_SHARE)[0]
-    same = blurred < STEADY_CHANGE + 2 * quiet
+    same = blurred < _STEADY_CHANGE + 2 * quiet
     steady = np.zeros(greys.shape, bool)
     steady[1:] = same
     steady[:-1] |= same

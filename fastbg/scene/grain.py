@@ -1,0 +1,32 @@
+"""Measuring a sensor's noise, and deciding whether it is worth smoothing."""
+
+import numpy as np
+
+from fastbg.scene.comparison import Comparison, Grain
+
+#: The deviations, as shares of the span, above which the noise is smoothed once, and twice.
+_SPAN_SHARES = (0.012, 0.025)
+#: Objects that are fainter than the span divided by this lower those bars in proportion.
+_SPANS_PER_CONTRAST = 3.0
+_SQUARES = 1000
+#: The standard deviation of normal noise over the lower quartile of its absolute value.
+_DEVIATION_PER_QUARTILE = 3.138
+
+
+def measure_grain(frames: Comparison, span: float, contrast: float) -> Grain:
+    """Estimate the noise from unsmoothed frames, whose objects have this contrast."""
+    count, channels, height, width = frames.levels.shape
+    if min(height, width) < 2:
+        return Grain()
+    draws = np.random.default_rng(0).integers(2**31, size=(4, _SQUARES))
+    i, c, y, x = draws % np.array([[count], [min(channels, 3)], [height - 1], [width - 1]])
+    square = c, y + np.array([[0], [0], [1], [1]]), x + np.array([[0], [1], [1], [0]])
+    seen, still = frames.levels[i, *square], frames.stills[i % len(frames.stills), *square]
+    # The twist of a 2x2 square cancels all that is smooth, and doubles the noise.
+    twists = np.abs((1, -1, 1, -1) @ (seen - still))[(seen * still).all(axis=0)]
+    if not len(twists):
+        return Grain()
+    quartile = np.sort(twists)[len(twists) // 4]  # low enough to pass under objects and foliage
+    deviation = _DEVIATION_PER_QUARTILE * float(quartile) / 2
+    reference = min(span, _SPANS_PER_CONTRAST * contrast)
+    return Grain(deviation, sum(int(deviation > share * reference) for share in _SPAN_SHARES))
