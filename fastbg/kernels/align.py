@@ -16,6 +16,7 @@ _SEARCH = 4  # pixels of the coarsest level that are tried in each direction
 _FEWEST_POINTS = 200  # a tiny picture has so few that any motion seems to help
 _MATCHING_SHARE = 0.4  # of the points; about half as many match by chance
 _LEAST_PULL = 0.15  # pixels
+_MOST_STRAIN = 0.2  # cameras turn and zoom, but hardly shear or stretch
 _STEPS = 8
 _SETTLED = 0.02  # pixels
 _UNKNOWNS = 8  # six of the affine map, a gain and an offset
@@ -226,15 +227,18 @@ def _align(picture: Array, reference: Array, motion: Array) -> float:
     _rescale(motion, 2.0)
     _refine(picture, points, motion, 0.0)
     _sample(picture, points, motion, seen)
-    area = motion[0, 0] * motion[1, 1] - motion[0, 1] * motion[1, 0]
-    if _residuals(points, seen, after) == np.inf or not 0.25 < area < 4:
+    strain = abs(motion[0, 0] - motion[1, 1]) + abs(motion[0, 1] + motion[1, 0])
+    plausible = strain < _MOST_STRAIN and 0.5 < motion[0, 0] < 2
+    if _residuals(points, seen, after) == np.inf or not plausible:
         return -1.0
     benefit = known = 0
     for i in range(POINTS):
         slope = abs(points[3, i]) + abs(points[4, i])
         known += before[i] == before[i]
-        benefit += abs(after[i]) < 0.5 * (abs(before[i]) if abs(before[i]) < slope else slope)
-        benefit -= abs(before[i]) < 0.5 * min(abs(after[i]), slope) and after[i] == after[i]
+        was, now = abs(before[i]), abs(after[i])
+        benefit += now < 0.5 * (was if was < slope else slope)
+        # A point that matched and has left the picture counts as taken further.
+        benefit -= was < 0.5 * (now if now < slope else slope)
     return benefit / max(known, _FEWEST_POINTS)
 
 

@@ -69,7 +69,7 @@ def _average_neighbours(
 @serial
 def smooth_on_graph(evidence: Array, guide: Array, longest: int) -> None:
     """Average `(h, w)` evidence in place over edges of 1, 2, 4, ... up to `longest` pixels."""
-    height, width = evidence.shape
+    width = evidence.shape[1]
     flat, flat_guide = evidence.reshape(-1), guide.reshape(len(guide), -1)
     size = len(flat)
     values = np.zeros(size + longest * width, np.float32)

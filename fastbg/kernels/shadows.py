@@ -18,7 +18,7 @@ _STRONG_SLOPE = 0.075  # steeper ones are outlines, not texture, and count for l
 def tally_darkenings(
     levels: Array, still: Array, guide: Array, states: Array, reach: int, out: Array
 ) -> None:
-    """Add a grid of pixels from inside objects to the bins of `out`, by how much darker they are."""
+    """Add a grid of pixels inside objects to the bins of `out`, by how much darker they are."""
     frames, channels, height, width = levels.shape
     channels = min(channels, 3)
     margin = reach + 1

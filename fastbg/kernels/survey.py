@@ -140,6 +140,6 @@ def _recurrence_row(greys: Array, row: int, side: int, flat: float, out: Array) 
 
 @kernel
 def recurrence(greys: Array, side: int, flat: float, out: Array) -> None:
-    """Write, as `(rows, frames, columns)`, how often each block's texture recurs in other frames."""
+    """Write `(rows, frames, columns)`: how often each block's texture recurs in other frames."""
     for row in prange(len(out)):
         _recurrence_row(greys, np.int64(row), side, flat, out[row])

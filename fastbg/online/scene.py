@@ -18,7 +18,7 @@ from fastbg.scene.align import (
     Canvas,
     Tracker,
 )
-from fastbg.scene.comparison import Comparison, Detector, Grain, Reading
+from fastbg.scene.comparison import Comparison, Detector, Reading
 from fastbg.scene.grain import measure_grain
 from fastbg.scene.levels import Grid, Scale, Survey
 from fastbg.scene.lighting import RANK, Ratios, Solver, principal_patterns
@@ -138,8 +138,7 @@ class LiveScene:
         if self.age + 1 in FITS:
             self.fit(self.early, settings)
         elif self.age + 1 < FITS[0]:
-            self.backdrop.grain = Grain()
-            frame = self.backdrop.compare(sight.levels, sight.ratios)
+            frame = self.backdrop.compare(sight.levels, sight.ratios).unsmoothed()
             self.noise, self.backdrop.grain, _ = first_noise(frame, self.backdrop.scale, even=True)
             self.refresh(settings)
         if self.age + 1 == FITS[-1]:
@@ -207,8 +206,7 @@ class LiveScene:
             self.noise.darkenings *= _KEEP
             self.noise.note_darkenings(frame, reading)
             self.noise.contrast = max(_KEEP * self.noise.contrast, contrast_of(*frame.residuals()))
-            raw = replace(frame, levels=sight.levels)
-            backdrop.grain = measure_grain(raw, backdrop.scale.span, self.noise.contrast)
+            backdrop.grain = measure_grain(frame, backdrop.scale.span, self.noise.contrast)
             # The still takes on the exposure, so that it follows day into night.
             backdrop.still *= np.exp(EXPOSURE_RATE * sight.ratios.exposures)[..., None, None]
         backdrop.resurvey()

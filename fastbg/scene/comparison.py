@@ -69,13 +69,18 @@ class Comparison:
     levels: Array  #: `(n, C, H, W)` uint16
     stills: Array  #: `(1 or n, C, H, W)` float32
     lighting: Array  #: `(n, C + 1, rows, W)`
+    raw: Array | None = None  #: the levels before smoothing, if they were smoothed
 
     def at(self, frames: slice) -> "Comparison":
         """Return the comparison of some of the frames."""
         stills = self.stills if len(self.stills) == 1 else self.stills[frames]
-        return replace(
-            self, levels=self.levels[frames], stills=stills, lighting=self.lighting[frames]
-        )
+        raw = None if self.raw is None else self.raw[frames]
+        levels, lighting = self.levels[frames], self.lighting[frames]
+        return Comparison(self.grid, self.white, levels, stills, lighting, raw)
+
+    def unsmoothed(self) -> "Comparison":
+        """Undo `smoothed`, which lends the frames the still's finest texture."""
+        return self if self.raw is None else replace(self, levels=self.raw, raw=None)
 
     def parts(self) -> list["Comparison"]:
         """Cut the frames into blocks that fit in cache."""
@@ -97,7 +102,7 @@ class Comparison:
             return self
         levels = self.backgrounds()
         smooth_grain(self.levels, grain.deviation, grain.passes, levels)
-        return replace(self, levels=levels)
+        return replace(self, levels=levels, raw=self.levels)
 
     def residuals(self) -> tuple[Array, Array]:
         """Return the mean and the largest squared residual, each as `(n, rows, columns)`."""

@@ -5,7 +5,7 @@ import numpy as np
 from fastbg.scene.comparison import Comparison, Grain
 
 #: The deviations, as shares of the span, above which the noise is smoothed once, and twice.
-_SPAN_SHARES = (0.012, 0.025)
+_SPAN_SHARES = (0.009, 0.025)
 #: Objects that are fainter than the span divided by this lower those bars in proportion.
 _SPANS_PER_CONTRAST = 3.0
 _SQUARES = 1000
@@ -14,7 +14,8 @@ _DEVIATION_PER_QUARTILE = 3.138
 
 
 def measure_grain(frames: Comparison, span: float, contrast: float) -> Grain:
-    """Estimate the noise from unsmoothed frames, whose objects have this contrast."""
+    """Estimate the noise of frames whose objects have this contrast."""
+    frames = frames.unsmoothed()
     count, channels, height, width = frames.levels.shape
     if min(height, width) < 2:
         return Grain()

@@ -31,7 +31,7 @@ CONTRAST_SHARE = 0.17
 #: Steps of a quantised video that are always tolerated, since codecs drift by that much.
 QUANTA = 2.5
 #: A place shows its background for at least this share of the time.
-UNCOVERED_SHARE = 0.1
+UNCOVERED_SHARE = 0.08
 #: The quantile, over time, of a cell's peak evidence that counts as its usual activity.
 USUAL = 0.3
 #: The evidence that a seed and a spot must pass where nothing ever moves, and at most.
@@ -136,7 +136,12 @@ class Noise:
         """Tally what the objects' darker parts do to the texture under them."""
         still = frames.stills[len(frames.stills) // 2]
         tally_darkenings(
-            frames.levels, still, reading.guide, reading.states, frames.grid.reach, self.darkenings
+            frames.unsmoothed().levels,
+            still,
+            reading.guide,
+            reading.states,
+            frames.grid.reach,
+            self.darkenings,
         )
 
     def shadow(self) -> Array:

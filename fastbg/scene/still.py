@@ -14,7 +14,7 @@ from fastbg.scene.levels import Grid, Survey
 from fastbg.scene.noise import UNCOVERED_SHARE, quantile
 
 #: The share of the sample that the first still is the median of, and the fewest frames.
-CHOSEN_SHARE, FEWEST_CHOSEN = 0.1, 3
+CHOSEN_SHARE, FEWEST_CHOSEN = 0.13, 3
 #: The side of the blocks whose texture is compared, in cells.
 _BLOCK_CELLS = 2
 #: A place is steady if it changes by less than this share, beyond what the noise explains.
@@ -40,7 +40,7 @@ def _with_surroundings(scores: Array) -> Array:
 
 
 def first_still(levels: Array, survey: Survey, grid: Grid) -> Array:
-    """Return `(1, C, H, W)` levels: in each block, the median of the frames whose texture recurs most.
+    """Return `(1, C, H, W)` levels, made in each block of the frames whose texture recurs most.
 
     The background shows the same texture whenever it is seen, under any light. What covers it,
     even for most of the time, seldom looks the same twice.
