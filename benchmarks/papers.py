@@ -143,11 +143,30 @@ def ablation(data: Path) -> None:
     print_table(["variant", *columns], rows, "STRPCA's ablation: F")
 
 
+def calibration(data: Path) -> None:
+    video, f_of = grey(data / "scenes/highway", 800, 900)
+    half = video[:, ::2, ::2], lambda masks: f_of(masks.repeat(2, axis=1).repeat(2, axis=2))
+    changes: list[tuple[str, dict[str, float]]] = [
+        ("trpca", {}),
+        ("trpca", {"sparsity": 1}),
+        ("trpca", {"shrink_mean": True}),
+        ("wnnm", {}),
+        ("wnnm", {"weight": 0.01}),
+        ("gamma_rpca", {}),
+        ("gamma_rpca", {"gamma": 0.01}),
+    ]
+    methods = {
+        f"{name} {own or ''}": partial(getattr(fastbg, name), **own) for name, own in changes
+    }
+    score_table("Our defaults and the papers': F", "method", methods, {"highway": half})
+
+
 EXPERIMENTS = {
     "recovery": recovery,
     "few-frames": few_frames,
     "ellp": ellp,
     "ablation": ablation,
+    "calibration": calibration,
     "dmd": papers_dmd.main,
 }
 
