@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -18,6 +19,7 @@ from pathlib import Path
 import av
 import imagecodecs
 import numpy as np
+import psutil
 import tifffile
 from av.video.reformatter import VideoReformatter
 from PIL import Image
@@ -165,10 +167,15 @@ def overlap(data: Path, scratch: Path) -> None:
             "run": lambda: command(["run", str(path), "-o", str(scratch / "out"), "-q", "--force"]),
         }
         *parts, whole = race(jobs, rounds=2).values()
-        return f"{frames:,} of {video.shape[2]}x{video.shape[1]}", *parts, whole, whole / max(parts)
+        began = time.process_time()
+        jobs["run"]()
+        bound = (time.process_time() - began) / psutil.cpu_count()
+        size = f"{frames:,} of {video.shape[2]}x{video.shape[1]}"
+        return size, *parts, whole, whole / max(parts), whole / bound
 
-    header = "frames", "decode, s", "separate, s", "encode, s", "`run`, s", "to the slowest part"
-    print_table(header, map(row, FILMS, (6800, 1152)), "`fastbg run` and its parts")
+    header = "frames", "decode, s", "separate, s", "encode, s", "`run`, s"
+    ratios = "to the slowest part", "to its CPU time over all cores"
+    print_table((*header, *ratios), map(row, FILMS, (6800, 576)), "`fastbg run` and its parts")
 
 
 def events(data: Path, scratch: Path) -> None:

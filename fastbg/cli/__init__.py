@@ -5,6 +5,8 @@ that takes the parsed arguments and returns the exit status. Heavy imports go in
 """
 
 import argparse
+import atexit
+import gc
 import warnings
 from collections.abc import Sequence
 from importlib import import_module, metadata
@@ -28,6 +30,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command. Return 0, 1 for a failure, 2 for a wrong call, or 130 for Ctrl-C."""
+    if argv is None:  # the process is ours: skip a slow last search of Numba's objects
+        atexit.register(gc.freeze)
     try:
         arguments = build_parser().parse_args(argv)
         with warnings.catch_warnings():

@@ -2,16 +2,19 @@
 
 import glob
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from natsort import natsorted, ns
 
-from fastbg.errors import VideoError
+from fastbg.errors import InputError, VideoError
 
 CAMERA = "camera:"
 TIFF_SUFFIXES = {".tif", ".tiff", ".btf"}
 IMAGE_SUFFIXES = TIFF_SUFFIXES | {".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".pbm", ".webp"}
+#: How microscopes number a channel or a plane within a file's name.
+_CHANNEL = re.compile(r"(?<![a-z])(c|ch|w|z)\d+", re.IGNORECASE)
 
 
 def is_live(name: object) -> bool:
@@ -51,6 +54,18 @@ def frame_files(paths: Iterable[Path]) -> list[Path]:
     images = [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES]
     numbered = [path for path in images if file_number(path) is not None]
     return numbered if 2 * len(numbered) > len(images) else images
+
+
+def require_one_series(files: Sequence[Path]) -> None:
+    """Refuse pictures that take turns, as 1_rgb and 1_depth do, or t1_c1 and t1_c2."""
+    moments = [re.findall(r"\d+", _CHANNEL.sub("", file.stem)) for file in files]
+    twins = [i for i, (this, next_) in enumerate(pairwise(moments)) if this and this == next_]
+    if 3 * len(twins) > len(files) and moments[0] != moments[-1]:
+        first, second = (file.name for file in files[twins[0] : twins[0] + 2])
+        raise InputError(
+            f"{first} and {second} show the same moment; "
+            "choose one series with a pattern, such as 'folder/*_c1.tif'"
+        )
 
 
 def file_number(path: Path) -> int | None:

@@ -121,7 +121,7 @@ def reading(name: object, kind: str) -> Iterator[None]:
     """Name the file in whatever a decoder raises; on damaged bytes that can be any error."""
     try:
         yield
-    except (VideoError, MemoryError):
+    except VideoError:
         raise
     except InputError as error:
         raise InputError(f"{name}: {error}") from error

@@ -196,18 +196,18 @@ class Source:
 
 def _open(source: Any, look: Look) -> Reader:
     if isinstance(source, list | tuple) and source and isinstance(source[0], str | os.PathLike):
-        return _open_pictures(f"{source[0]} and the rest", [Path(file) for file in source], look)
+        files = [Path(file) for file in source]
+        with reading(name := str(files[0].parent), "pictures"):
+            return _open_pictures(name, files, look, chosen=True)
     if not isinstance(source, str | os.PathLike):
         return ArrayReader(source, look)
     path = Path(source)
     if not names.is_live(source):
         with reading(path, "a file or folder"):
             if cdnet := CdnetFolder.at(path):
-                return _open_pictures(
-                    str(path), names.frame_files(names.listing(cdnet.input)), look
-                )
+                return _open_pictures(str(path), names.listing(cdnet.input), look)
             if path.is_dir() or not path.exists():
-                return _open_pictures(str(path), names.frame_files(names.listing(path)), look)
+                return _open_pictures(str(path), names.listing(path), look)
             if path.is_file() and path.stat().st_size == 0:
                 raise VideoError(f"{path}: the file is empty")
         if path.suffix.lower() == ".npy":
@@ -221,9 +221,11 @@ def _open(source: Any, look: Look) -> Reader:
     return VideoReader(os.fspath(source), names.public_name(source), look)
 
 
-def _open_pictures(name: str, files: list[Path], look: Look) -> Reader:
+def _open_pictures(name: str, files: list[Path], look: Look, *, chosen: bool = False) -> Reader:
     from fastbg.io.images import ImageReader
 
+    files = files if chosen else names.frame_files(files)
+    names.require_one_series(files)
     return ImageReader(name, files, look)
 
 

@@ -5,7 +5,7 @@ import math
 import struct
 import threading
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -56,6 +56,7 @@ class TiffReader(Reader):
     def __init__(self, path: Path, look: Look) -> None:
         super().__init__(str(path), look)
         self.path = path
+        self._opaque: bool | None = None
         with reading(path, "TIFF"), _unlogged(), _open(path) as file:
             self._pages(file)
             self.rate = _rate(file)
@@ -75,12 +76,8 @@ class TiffReader(Reader):
         self._steps = (1, self.count) if by_channel else (self._channels, 1)
         self._offset = series.dataoffset
         self._lost_page = _lost_page(file)
-        if self._lost_page and len(file.pages) == 1 and page.is_final:
-            # ImageJ and tifffile put the index of the other pages after all the pixels.
-            start = page.dataoffsets[0]
-            if page.offset < start and (self._lost_page - start) % page.nbytes < _ALIGNMENT:
-                self.count = (self._lost_page - start) // page.nbytes // self._channels
-                self._offset = start
+        if len(file.pages) == 1 and page.is_final:
+            self._find_unindexed(file)
         elif len(file.series) > 1 and all(s.keyframe.shape == page.shape for s in file.series):
             if file.is_ome:
                 raise InputError(f"it holds {len(file.series)} series; save each to its own file")
@@ -88,13 +85,20 @@ class TiffReader(Reader):
             return file.pages  # it was written by appending, a frame or a block at a time
         return series
 
+    def _find_unindexed(self, file: Any) -> None:
+        """ImageJ and tifffile index the pages after all the pixels, so a cut loses the index."""
+        page = self._keyframe
+        start = page.dataoffsets[0]
+        before_index, padding = divmod(self._lost_page - start, page.nbytes)
+        pages = before_index if page.offset < start and padding < _ALIGNMENT else 0
+        pages = max(pages, (file.imagej_metadata or {}).get("images", 0))
+        if pages // self._channels > self.count:
+            self.count, self._offset = pages // self._channels, start
+
     def entries(self) -> Generator[Entry, None, None]:
         with reading(self.path, "TIFF"), _unlogged():
             file = _open(self.path)
             pages = self._pages(file)
-            stated = (file.imagej_metadata or {}).get("images", 0) // self._channels
-        if stated > self.count and self._keyframe.is_final and len(file.pages) == 1:
-            self.count, self._offset = stated, self._keyframe.dataoffsets[0]
         with file:
             for number in range(self.count):
                 if self._offset is not None and not self._within(file, number):
@@ -129,7 +133,7 @@ class TiffReader(Reader):
             handle = stored.parent.filehandle  # an OME series can span several files
             if stored.dataoffsets[-1] + stored.databytecounts[-1] > handle.size:
                 raise EOFError("the file ends within it")  # tifffile would fill in zeros
-            with handle if handle.closed else nullcontext():
+            with closing(handle) if handle.closed else nullcontext():
                 handle.open()
                 plane = stored.asarray().reshape(page.shape)
         else:  # past 4 GB, ImageJ indexes only the first page
@@ -140,8 +144,10 @@ class TiffReader(Reader):
             plane = np.moveaxis(plane, 0, -1)
         if page.photometric == tifffile.PHOTOMETRIC.PALETTE and not file.is_imagej:
             return (page.colormap.T[plane] >> 8).astype(np.uint8)  # ImageJ's is only for show
-        has_alpha = page.photometric == tifffile.PHOTOMETRIC.RGB and page.extrasamples in _ALPHA
-        return plane[..., :3] if has_alpha and (plane[..., 3] == plane[0, 0, 3]).all() else plane
+        if self._opaque is None:  # tifffile calls any fourth channel alpha; a real one is flat
+            is_rgba = page.samplesperpixel == 4 and page.extrasamples in _ALPHA
+            self._opaque = is_rgba and bool((plane[..., 3] == plane[0, 0, 3]).all())
+        return plane[..., :3] if self._opaque else plane
 
 
 def _channel_pages(series: Any) -> int:

@@ -2,11 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from fastbg.errors import InputError, VideoError
+from fastbg.io.names import frame_files, listing
 from fastbg.io.writers import set_aside
 
 #: Each kind of output with its formats, the default first.
@@ -71,17 +72,18 @@ def existing(folder: Path, outputs: Iterable[Output]) -> list[Path]:
     return found
 
 
-def identity(path: Path) -> tuple[int, int] | None:
+def _identity(path: Path) -> tuple[int, int] | None:
     """Return what is the same for all names and links of one file, if it exists."""
     status = path.stat() if path.exists() else None
     return status and (status.st_dev, status.st_ino)
 
 
-def require_no_inputs(files: Iterable[Path], inputs: Iterable[Path]) -> None:
-    """Refuse to replace any of `inputs`, or a file in one of them that is a folder."""
-    files = list(files)
-    protected = {identity(path) for path in inputs} - {None} if files else set()
+def require_no_inputs(files: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """Refuse to replace any of `inputs`, or a frame in one of them that is a folder."""
+    if not files:
+        return
+    frames = (frame for path in inputs if path.is_dir() for frame in frame_files(listing(path)))
+    protected = {_identity(path) for path in (*inputs, *frames)} - {None}
     for file in files:
-        in_input = file.parent.name in _FOLDERS and identity(file.parent) in protected
-        if in_input or identity(file) in protected:
+        if _identity(file) in protected:
             raise VideoError(f"{file}: is an input, and would be replaced; choose another folder")

@@ -39,6 +39,21 @@ def test_a_pattern_and_a_list_choose_files(tmp_path):
     assert np.array_equal(fastbg.read(chosen), VIDEO[[4, 1]])
 
 
+@pytest.mark.parametrize(
+    "pair", [("{}_rgb.png", "{}_depth.png"), ("t{}_ch0.tif", "t{}_ch1.tif"), ("{}.bmp", "{}.png")]
+)
+def test_two_series_that_take_turns_are_refused(tmp_path, pair):
+    for name in pair:
+        save_frames(tmp_path, VIDEO, name)
+    with pytest.raises(InputError, match="same moment; choose one series"):
+        fastbg.read(tmp_path)
+    assert np.array_equal(fastbg.read(tmp_path / pair[0].format("*")), VIDEO)
+
+
+def test_one_series_may_count_in_planes(tmp_path):
+    assert np.array_equal(fastbg.read(save_frames(tmp_path, VIDEO, "well3_z{}.png")), VIDEO)
+
+
 def test_a_broken_picture_is_skipped_and_the_rest_keep_their_numbers(tmp_path):
     save_frames(tmp_path, VIDEO)
     (tmp_path / "frame1.png").write_bytes(b"")
@@ -52,7 +67,9 @@ def test_a_broken_picture_is_skipped_and_the_rest_keep_their_numbers(tmp_path):
 @pytest.mark.parametrize("suffix", ["png", "tif"])
 def test_sixteen_bit_pictures_keep_every_bit(tmp_path, video, suffix):
     for number, image in enumerate(video):
-        imagecodecs.imwrite(tmp_path / f"{number}.{suffix}", image)
+        (imagecodecs if suffix == "png" else tifffile).imwrite(
+            tmp_path / f"{number}.{suffix}", image
+        )
     assert np.array_equal(fastbg.read(tmp_path), video)
 
 

@@ -52,8 +52,6 @@ def test_ten_bit_colour_keeps_more_than_256_levels(tmp_path):
 
 @pytest.mark.parametrize("turns", [1, 2, 3])
 def test_rotation_is_applied_before_resizing(tmp_path, turns):
-    if not hasattr(av.VideoStream, "set_display_rotation"):
-        pytest.skip("this PyAV cannot write rotation")
     path = write_video(tmp_path / "a.mov", VIDEO[:3], "png", "rgb24", rotation=90 * turns)
     assert np.array_equal(fastbg.read(path), np.rot90(VIDEO[:3], turns, axes=(1, 2)))
     assert fastbg.read(path, resize=(20, 30)).shape == (3, 30, 20, 3)

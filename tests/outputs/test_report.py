@@ -22,8 +22,6 @@ PROBE = """<!DOCTYPE html><pre id="found"></pre><iframe src="report.html" width=
 onload = () => {
   const page = document.querySelector("iframe").contentDocument;
   const film = document.querySelector("video"), all = (q) => [...page.querySelectorAll(q)];
-  const canvas = new OffscreenCanvas(64, 48).getContext("2d");
-  canvas.drawImage(film, 0, 0);
   found.textContent = JSON.stringify({
     heading: page.querySelector("h1").textContent,
     region: page.querySelector("#regions td").textContent,
@@ -32,7 +30,7 @@ onload = () => {
     bar: all("svg rect").map((bar) => bar.getBoundingClientRect().width),
     activity: page.querySelector("#activity path").getBBox().width,
     parameters: all("#parameters th").map((cell) => cell.textContent),
-    film: [film.videoWidth, film.duration, [...canvas.getImageData(5, 21, 1, 1).data]],
+    film: [film.videoWidth, film.duration, film.readyState >= film.HAVE_CURRENT_DATA],
   });
 };</script>"""
 
@@ -68,7 +66,7 @@ def test_chromium_shows_the_report_and_plays_the_overlay(out, tmp_path):
     assert found["pictures"] == [64, 64, 64]  # the still, the heat map and one event
     assert len(found["bar"]) == 1 and found["bar"][0] > 400 and found["activity"] == 1000
     assert {"method", "sensitivity"} <= set(found["parameters"])
-    assert found["film"][:2] == [64, 2]
+    assert found["film"] == [64, 2, True]
 
 
 def test_the_heat_map_colours_only_where_objects_were(out):
