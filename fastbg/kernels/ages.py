@@ -3,32 +3,36 @@
 import numpy as np
 
 from fastbg.arrays import Array
-from fastbg.kernels.jit import kernel, prange
+from fastbg.kernels.jit import inner
 
 
-@kernel
+@inner
 def age_pixels(
     ghosts: Array,
     elapsed: int,
-    ghost_limit: int,
-    limits: Array,
+    holds: Array,
+    cell: int,
+    ghost_hold: int,
     hidden: Array,
     ages: Array,
     still: Array,
-) -> None:
+) -> int:
     """Add `elapsed` frames to the `(2, H, W)` times spent hidden, and spent in a ghost.
 
-    A pixel that passes its limit for either is made unknown in the still and is no longer
-    hidden, so that it is learnt anew from the next frame.
+    A pixel that outlasts its hold is made unknown in the still and is no longer hidden, so that it
+    is learnt anew. `holds` has one row for each row of cells. Return how many pixels expired.
     """
-    for y in prange(len(hidden)):
-        expired = False
+    count = 0
+    for y in range(len(hidden)):
+        hold, expired = holds[y // cell], False
         for x in range(hidden.shape[1]):
             ages[0, y, x] = (ages[0, y, x] + np.float32(elapsed)) * np.float32(hidden[y, x])
             ages[1, y, x] = (ages[1, y, x] + np.float32(elapsed)) * np.float32(ghosts[y, x])
-            expired |= (ages[0, y, x] > limits[y, x]) | (ages[1, y, x] > ghost_limit)
+            expired |= (ages[0, y, x] > hold[x]) | (ages[1, y, x] > np.float32(ghost_hold))
         for x in range(hidden.shape[1] if expired else 0):
-            if ages[0, y, x] > limits[y, x] or ages[1, y, x] > ghost_limit:
+            if ages[0, y, x] > hold[x] or ages[1, y, x] > ghost_hold:
                 ages[0, y, x] = ages[1, y, x] = hidden[y, x] = 0
+                count += 1
                 for c in range(len(still)):
                     still[c, y, x] = 0
+    return count

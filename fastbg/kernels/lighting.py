@@ -13,6 +13,8 @@ _ZERO, _ONE = np.float32(0), np.float32(1)
 # The rest are differences of log brightness.
 _SAME_GAIN = np.float32(0.05)  # cells this close share one exposure
 _UNCHANGED = np.float32(0.08)  # a cell this close to the still shows it, with or without texture
+_RELIT = np.float32(np.log(2))  # a cell this far from the still is under another light
+_TRUSTED = np.float32(0.6)
 _BINS, _BIN_WIDTH = 160, 0.05
 
 
@@ -54,7 +56,7 @@ def _measure(
     ratios: Array,
     trust: Array,
     gains: Array,
-) -> None:
+) -> float:
     channels = len(colours)
     texture_match(grey, still_grey, FLAT, trust)
     ours, theirs = colours.reshape(channels, -1), still_colours.reshape(channels, -1)
@@ -68,13 +70,18 @@ def _measure(
             logs[c, i] = np.log(ratio) if ratio == ratio and c < 3 else _ZERO
             weights[i] = weights[i] if ratio == ratio or c == 3 else _ZERO
     _exposure(logs, weights, gains)
+    changes, strays = np.zeros(len(weights), np.float32), np.zeros(len(weights), np.float32)
+    for c in range(channels):
+        for i in range(len(weights)):
+            changes[i] += logs[c, i] * logs[c, i] / (_UNCHANGED * _UNCHANGED * np.float32(channels))
+            strays[i] = max(strays[i], abs(logs[c, i] - gains[c]))
+    known = alike = _ZERO
     for i in range(len(weights)):
-        change = _ZERO
-        for c in range(channels):
-            change += logs[c, i] * logs[c, i]
-        change /= _UNCHANGED * _UNCHANGED * np.float32(channels)
-        if weights[i] > 0:
-            weights[i] = max(weights[i], _ONE / (_ONE + change * change))
+        seen = _ONE if weights[i] > 0 else _ZERO
+        weights[i] = seen * max(weights[i], _ONE / (_ONE + changes[i] * changes[i]))
+        same = ((weights[i] > _TRUSTED) | (strays[i] < _SAME_GAIN)) & (abs(logs[0, i]) < _RELIT)
+        known, alike = known + seen, alike + (seen if same else _ZERO)
+    return alike / max(known, _ONE)  # type: ignore[return-value]
 
 
 @kernel
@@ -86,10 +93,13 @@ def measure_lighting(
     ratios: Array,
     trust: Array,
     gains: Array,
+    likeness: Array,
 ) -> None:
-    """Write each cell's log ratio, the trust that it shows the scene, and each frame's exposure."""
+    """Write the fields of `scene.lighting.Ratios`."""
     for i in prange(len(greys)):
-        _measure(greys[i], colours[i], still_grey, still_colours, ratios[i], trust[i], gains[i])
+        likeness[i] = _measure(
+            greys[i], colours[i], still_grey, still_colours, ratios[i], trust[i], gains[i]
+        )
 
 
 @inner

@@ -12,15 +12,15 @@ from numpy.typing import ArrayLike
 from fastbg.arrays import Array
 from fastbg.clip import Options, frame_layout, kernel_ready, real_array, require_positive
 from fastbg.errors import InputError
-from fastbg.kernels.jit import kernel_threads
+from fastbg.kernels.jit import kernel_threads, thread_count
 from fastbg.online import state
 from fastbg.online.result import FrameSeparation
 from fastbg.online.scene import EARLY_FRAMES, FITS, HEADROOM, LiveScene, Settings, Sight
 from fastbg.online.solver import Learning
 from fastbg.scene.align import SHAKY_SHARE, Canvas
 from fastbg.scene.levels import Scale, evenly
-from fastbg.scene.lighting import Ratios, Solver
-from fastbg.scene.shots import STEADY, TRAVEL_LIMIT, UNRELATED, likeness, relit, travel
+from fastbg.scene.lighting import Solver
+from fastbg.scene.shots import STEADY, TRAVEL_LIMIT, UNRELATED, relit, travel
 from fastbg.separation import Separation
 from fastbg.threads import check_threads, thread_limit
 
@@ -110,14 +110,15 @@ class OnlineSTRPCA:
         picture = np.array(real_array(frame, "the frame"))  # cameras reuse their buffers
         ready = self._checked(picture, picture.dtype)
         small = ready.size < _THREADED_PIXELS * ready.shape[3]
-        with kernel_threads(1 if small else self._options.threads):
+        threads = self._options.threads or thread_count()
+        with kernel_threads(1 if small else threads):
             sight = self._find_scene(ready)
             scene, settings = self._scenes[0], self._settings
-            if scene.age < FITS[-1] and not (self.frozen and scene.age >= FITS[0]):
-                with thread_limit(None):
-                    scene.warm_up(sight, settings)
-                sight = sight._replace(ratios=Ratios.of(sight.survey, scene.backdrop.survey))
-                scene.age += self.frozen  # even a frozen model must see a little noise
+            # Even a frozen model must first see a little of the noise.
+            if scene.young and not (self.frozen and scene.age >= FITS[0]):
+                with thread_limit(threads):
+                    sight = scene.warm_up(sight, settings)
+                scene.age += bool(self.frozen)
             grid = scene.backdrop.grid
             compared = scene.backdrop.compare(sight.levels, sight.ratios)
             reading = compared.read(scene.detector)
@@ -148,7 +149,7 @@ class OnlineSTRPCA:
     def _begin(self, picture: Array, *, given: bool = False) -> None:
         """Start a scene. The last one is remembered, unless it was only a passing state."""
         scene = LiveScene.start(picture, self._scale_of(picture), self._settings, given=given)
-        former = [old for old in self._scenes if old.age >= FITS[-1] or old.given][:1]
+        former = [old for old in self._scenes if old.given or not old.young][:1]
         self._scenes = [scene, *former]
 
     def _start_from(self, start: Separation | ArrayLike) -> None:
@@ -158,7 +159,10 @@ class OnlineSTRPCA:
             self._begin(self._checked(picture, None), given=True)
             if result:
                 clip, scene = result._clip, self._scenes[0]
-                frames = (clip.frames[i : i + 1] for i in evenly(0, len(clip.frames), EARLY_FRAMES))
+                frames = (
+                    clip.frames[i : i + 1]
+                    for i in evenly(0, len(clip.frames), 2 * len(EARLY_FRAMES))
+                )
                 sights = [scene.sight(f, stabilize=self._settings.stabilize) for f in frames]
                 scene.fit(np.concatenate([sight.levels for sight in sights]), self._settings)
                 scene.age = FITS[-1]
@@ -184,12 +188,12 @@ class OnlineSTRPCA:
         sight = scene.sight(frame, stabilize=stabilize)
         if self.frozen:
             return sight
-        before, self._likeness = self._likeness, float(likeness(sight.ratios)[0])
+        before, self._likeness = self._likeness, float(sight.ratios.likeness[0])
         self._lost = self._lost + 1 if self._likeness < UNRELATED else 0
-        if len(self._scenes) > 1 and (self._lost or scene.age < FITS[-1]):
+        if len(self._scenes) > 1 and (self._lost or scene.young):
             recalled = self._scenes[1].sight(frame, stabilize=stabilize)
-            if likeness(recalled.ratios)[0] >= STEADY:
-                self._scenes = self._scenes[::-1] if scene.age >= FITS[-1] else self._scenes[1:]
+            if recalled.ratios.likeness[0] >= STEADY:
+                self._scenes = self._scenes[1:] if scene.young else self._scenes[::-1]
                 self._lost, self._likeness = 0, 1.0
                 return recalled
         abrupt = before >= STEADY and scene.shake < SHAKY_SHARE  # a hard jolt is no cut

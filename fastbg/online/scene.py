@@ -25,21 +25,38 @@ from fastbg.scene.lighting import RANK, Ratios, Solver, principal_patterns
 from fastbg.scene.model import Backdrop, first_noise, fit_scene
 from fastbg.scene.noise import USUAL, Noise, contrast_of, nearby
 
-#: The ages, in frames, at which a young scene is fitted anew by the batch method, from all of
-#: its frames or from every second one.
+#: The ages, in frames, at which a young scene is fitted anew by the batch method.
 FITS = (3, 8, 20, 48)
-EARLY_FRAMES = 24
-#: After that, frames between two steps of learning, of the lighting, and of new tolerances.
-LEARN_EVERY, SOLVE_EVERY, REFRESH_EVERY = 4, 8, 16
-#: Steps of learning that the still and the noise remember.
-MEMORY = 100
+#: The frames of a young scene that are kept for that. They thin out, as recent frames are alike.
+EARLY_FRAMES = (0, 1, 2, 4, 6, 7, 10, 13, 16, 19, 24, 29, 34, 39, 43, 47)
+#: Frames between two steps of learning, and between two refreshes of the tolerances: in a young
+#: scene, and once it is this old.
+_YOUNG_PACE, _OLD_PACE, _OLD = (4, 16), (8, 64), 256
+#: Frames between two steps of O-STRPCA while the local lighting is off by more than this, in
+#: log brightness. Otherwise it takes a step at each refresh.
+_SOLVE_EVERY, _UNEVEN_LIGHT = 8, 0.03
+#: Frames that the still and the noise remember.
+MEMORY = 400
 #: Frames for which a ghost must be seen before the still gives way.
-GHOST_FRAMES = 8
-#: How far a cell's activity may move in one step of learning.
-ACTIVITY_RATE = 0.03
-#: The share of the objects' contrast, the shadows' tallies and the lighting's energy that is
-#: kept at each refresh.
+_GHOST_FRAMES = 8
+#: What has no evidence above this nearby is drift and not an object, and is held only so long.
+_STRONG, _WEAK_HOLD = 0.85 * 255, 24
+#: How far a cell's activity may move in one frame.
+_ACTIVITY_RATE = 0.01
+#: A cell that is trusted this much to show what it showed at the last step is at rest.
+_RESTING = 0.8
+#: The share of the contrast, the shadows' tallies and the lighting that outlives a refresh.
 _KEEP = 0.98
+#: Frames in which the still takes on the exposure: slower than clouds, faster than dusk.
+_EXPOSURE_MEMORY = 300
+#: A few frames understate the noise, so tolerances start twice as wide and halve the excess in
+#: this many frames.
+_CAUTION = 4
+#: Where the grain is below this many quantisation steps, a codec has frozen the noise and will
+#: release it in bursts. Such a scene starts by expecting objects of this share of the span.
+_VISIBLE_GRAIN, _CODEC_CONTRAST = 1.5, 0.2
+#: Frames over which the camera's shaking is averaged.
+_SHAKE_MEMORY = 16
 #: Room above the first frame's brightest value. A scene that outgrows it starts anew.
 HEADROOM = 8.0
 
@@ -104,6 +121,11 @@ class LiveScene:
             given=given,
         )
 
+    @property
+    def young(self) -> bool:
+        """Whether fits by the batch method are still to come."""
+        return self.age < FITS[-1]
+
     def sight(self, frame: Array, *, stabilize: bool) -> Sight:
         """Align a `(1, H, W, C)` frame with the still, and compare their lighting."""
         grid, motion = self.backdrop.grid, STILL[None]
@@ -111,9 +133,9 @@ class LiveScene:
         survey = grid.survey(levels)
         if stabilize:
             found = self.tracker.align(survey.greys, self.motion)
-            self.shake += (float(found.benefits[0] > CLEAR_BENEFIT) - self.shake) / 16
-            fair = FAIR_BENEFIT if self.age > FITS[-1] or self.given else CLEAR_BENEFIT
-            if found.benefits[0] > (SLIGHT_BENEFIT if self.shake > SHAKY_SHARE else fair):
+            self.shake += (float(found.benefits[0] > CLEAR_BENEFIT) - self.shake) / _SHAKE_MEMORY
+            proof = CLEAR_BENEFIT if self.young and not self.given else FAIR_BENEFIT
+            if found.benefits[0] > (SLIGHT_BENEFIT if self.shake > SHAKY_SHARE else proof):
                 motion = found.motions
                 levels = Canvas(grid).place(levels, motion)
                 survey = grid.survey(levels)
@@ -127,32 +149,70 @@ class LiveScene:
         self.backdrop, self.noise, solution = fit_scene(levels, grid, scale, settings.solver, still)
         self.lightings[:] = 0
         self._note_lightings(solution.low_rank.reshape(len(levels), -1))
-        self.refresh(settings)
+        self._refresh(settings)
 
-    def warm_up(self, sight: Sight, settings: Settings) -> None:
-        """While the scene is young, keep its frames and fit them now and then."""
-        if self.age >= FITS[-1]:
-            return
-        if self.age < EARLY_FRAMES // 2 or self.age % 3 == 2:
+    def warm_up(self, sight: Sight, settings: Settings) -> Sight:
+        """Keep a young scene's frames and fit them now and then. Return the sight, up to date."""
+        if self.age in EARLY_FRAMES:
             self.early = np.concatenate([self.early, sight.levels])
         if self.age + 1 in FITS:
             self.fit(self.early, settings)
+            sight = sight._replace(ratios=Ratios.of(sight.survey, self.backdrop.survey))
         elif self.age + 1 < FITS[0]:
             frame = self.backdrop.compare(sight.levels, sight.ratios).unsmoothed()
             self.noise, self.backdrop.grain, _ = first_noise(frame, self.backdrop.scale, even=True)
-            self.refresh(settings)
+            self._refresh(settings)
         if self.age + 1 == FITS[-1]:
             self.early = self.early[:0].copy()
+        return sight
 
-    def refresh(self, settings: Settings) -> None:
+    def learn(self, sight: Sight, frame: Comparison, reading: Reading, settings: Settings) -> None:
+        """Count a frame, and learn from it whatever is due."""
+        self.age += 1
+        learn_every, refresh_every = _YOUNG_PACE if self.age <= _OLD else _OLD_PACE
+        refreshing = self.age % refresh_every == 0
+        if self.age % _SOLVE_EVERY == 0:
+            brightness, trust = sight.ratios.local_brightness()[0], sight.ratios.trust[0]
+            if refreshing or np.mean(trust * brightness**2) > _UNEVEN_LIGHT**2:
+                low_rank = self.solver.step(brightness, trust, settings.solver, settings.learning)
+                self._note_lightings(low_rank.reshape(1, -1))
+        if self.age % learn_every == 0:
+            self._learn_pixels(frame, reading, learn_every, settings.hold)
+            self._note_activity(sight, reading, learn_every)
+        if refreshing:
+            backdrop, noise = self.backdrop, self.noise
+            noise.darkenings *= _KEEP
+            noise.note_darkenings(frame, reading)
+            noise.contrast = max(_KEEP * noise.contrast, contrast_of(*frame.residuals()))
+            backdrop.grain = measure_grain(frame, backdrop.scale.span, noise.contrast)
+            share = refresh_every / _EXPOSURE_MEMORY
+            backdrop.still *= np.exp(share * sight.ratios.exposures)[..., None, None]
+            backdrop.resurvey()
+            self._refresh(settings)
+
+    def _refresh(self, settings: Settings) -> None:
         """Derive anew what every frame reads."""
         backdrop, grid = self.backdrop, self.backdrop.grid
-        # A few frames understate the noise, so a young scene asks for more.
-        sensitivity = settings.sensitivity / (1 + CAUTION / (self.age + 3))
+        sensitivity = settings.sensitivity / (1 + _CAUTION / (_CAUTION + self.age))
+        if self.young and backdrop.grain.deviation < _VISIBLE_GRAIN * backdrop.scale.quantum:
+            self.noise.contrast = max(self.noise.contrast, _CODEC_CONTRAST * backdrop.scale.span)
         self.detector = self.noise.detector(grid, backdrop.still, backdrop.scale, sensitivity)
         backdrop.strength = self.noise.strength(grid, backdrop.still[0], backdrop.scale)
         self.shadow = self.noise.shadow()
         self.tracker = Tracker.of(backdrop.survey.greys[0], grid.reach)
+
+    def _learn_pixels(self, frame: Comparison, reading: Reading, elapsed: int, hold: int) -> None:
+        backdrop, grid = self.backdrop, self.backdrop.grid
+        backdrop.still = backdrop.still.copy()  # results that were handed out keep the old one
+        hidden, ghosts = reading.hidden(grid.reach), reading.ghosts(grid.reach)
+        strong = nearby(reading.peaks[0]).max(axis=-1) > _STRONG
+        holds = np.where(strong, np.float32(hold), np.float32(min(_WEAK_HOLD, hold)))
+        limits = holds.repeat(grid.cell, axis=1), grid.cell, _GHOST_FRAMES
+        expired = age_pixels(ghosts[0], elapsed, *limits, hidden[0], self.ages, backdrop.still[0])
+        frame = replace(frame, stills=backdrop.still)
+        frame.learn(hidden, self.noise.moments, memory=MEMORY / elapsed, follow=True)
+        if expired > grid.cell**2:
+            backdrop.resurvey()
 
     def _note_lightings(self, fields: Array) -> None:
         fields = np.concatenate([np.float32(_KEEP) * self.lightings, fields])
@@ -162,60 +222,10 @@ class LiveScene:
         self.lightings[: len(patterns)] = strengths * patterns
         self.backdrop.patterns = patterns
 
-    def _note_activity(self, sight: Sight, reading: Reading) -> None:
+    def _note_activity(self, sight: Sight, reading: Reading, elapsed: int) -> None:
         """Track a quantile of each cell's evidence, except under objects that rest."""
         rising = reading.peaks[0] > 255 * self.noise.activity
-        resting = Ratios.of(sight.survey, self.latest).trust[0] > RESTING
-        steps = np.where(rising, np.where(resting, 0, USUAL), USUAL - 1)
-        self.noise.activity = np.maximum(
-            self.noise.activity + ACTIVITY_RATE * steps, 0, dtype=np.float32
-        )
+        resting = Ratios.of(sight.survey, self.latest).trust[0] > _RESTING
+        steps = _ACTIVITY_RATE * elapsed * np.where(rising, np.where(resting, 0, USUAL), USUAL - 1)
+        self.noise.activity = np.maximum(self.noise.activity + steps, 0, dtype=np.float32)
         self.latest = sight.survey
-
-    def learn(self, sight: Sight, frame: Comparison, reading: Reading, settings: Settings) -> None:
-        """Count a frame, and learn from it if its turn has come."""
-        self.age += 1
-        if self.age % SOLVE_EVERY == 0:
-            brightness, trust = sight.ratios.local_brightness()[0], sight.ratios.trust[0]
-            low_rank = self.solver.step(brightness, trust, settings.solver, settings.learning)
-            self._note_lightings(low_rank.reshape(1, -1))
-        if self.age % LEARN_EVERY:
-            return
-        backdrop, reach = self.backdrop, self.backdrop.grid.reach
-        backdrop.still = backdrop.still.copy()  # results that were handed out keep the old one
-        hidden, ghosts = reading.hidden(reach), reading.ghosts(reach)
-        limits = np.where(
-            nearby(reading.peaks[0]).max(axis=-1) > STRONG,
-            settings.hold,
-            min(WEAK_HOLD, settings.hold),
-        )
-        age_pixels(
-            ghosts[0],
-            LEARN_EVERY,
-            GHOST_FRAMES,
-            backdrop.grid.per_pixel(limits.astype(np.float32)),
-            hidden[0],
-            self.ages,
-            backdrop.still[0],
-        )
-        replace(frame, stills=backdrop.still).learn(
-            hidden, self.noise.moments, memory=MEMORY, follow=True
-        )
-        self._note_activity(sight, reading)
-        if self.age % REFRESH_EVERY == 0:
-            self.noise.darkenings *= _KEEP
-            self.noise.note_darkenings(frame, reading)
-            self.noise.contrast = max(_KEEP * self.noise.contrast, contrast_of(*frame.residuals()))
-            backdrop.grain = measure_grain(frame, backdrop.scale.span, self.noise.contrast)
-            # The still takes on the exposure, so that it follows day into night.
-            backdrop.still *= np.exp(EXPOSURE_RATE * sight.ratios.exposures)[..., None, None]
-        backdrop.resurvey()
-        if self.age % REFRESH_EVERY == 0:
-            self.refresh(settings)
-
-
-RESTING = 0.8
-EXPOSURE_RATE = np.float32(0.1)
-CAUTION = 4
-STRONG = 0.85 * 255
-WEAK_HOLD = 48

@@ -38,6 +38,7 @@ class Ratios(NamedTuple):
     logs: Array  #: `(n, C, rows, columns)` log of frame over reference
     trust: Array  #: `(n, rows, columns)`, from 0 to 1, that the cell shows the same thing
     exposures: Array  #: `(n, C)` the most common log ratio
+    likeness: Array  #: `(n,)` the share of cells that show the same thing, in about the same light
 
     @classmethod
     def of(cls, frames: Survey, reference: Survey) -> "Ratios":
@@ -47,6 +48,7 @@ class Ratios(NamedTuple):
             np.empty(shape, np.float32),
             np.empty((shape[0], *shape[2:]), np.float32),
             np.empty(shape[:2], np.float32),
+            np.empty(shape[0], np.float32),
         )
         measure_lighting(*frames, reference.greys[0], reference.colours[0], *ratios)
         return ratios
@@ -59,7 +61,7 @@ class Ratios(NamedTuple):
         """Return `(n, C + 1, rows, W)`: each channel's gain, then the doubt in it."""
         frames, channels, rows, _ = self.logs.shape
         lighting = np.empty((frames, channels + 1, rows, grid.width), np.float32)
-        fit_lighting(*self, patterns, OUTLIER * max(strength, FAINTEST), grid.cell, lighting)
+        fit_lighting(*self[:3], patterns, OUTLIER * max(strength, FAINTEST), grid.cell, lighting)
         return lighting
 
 

@@ -24,7 +24,7 @@ from fastbg.scene.levels import Grid, Scale, Survey, evenly
 from fastbg.scene.lighting import Ratios, Solver
 from fastbg.scene.model import Backdrop, fit_scene, sample_size
 from fastbg.scene.noise import Noise
-from fastbg.scene.shots import STEADY, TRAVEL_LIMIT, find_shots, likeness, travel
+from fastbg.scene.shots import STEADY, TRAVEL_LIMIT, find_shots, travel
 
 #: Frames of other shots may join the sample if the camera is within this share of the frame.
 _COMPANION_TRAVEL = 3 * TRAVEL_LIMIT
@@ -142,7 +142,7 @@ def _choose_sample(footage: Footage, frames: range, poses: Array, stabilize: boo
     alike = np.zeros(len(others), bool)
     for block in grid.blocks(len(others)):
         placed = Canvas(grid).place(footage.load(others[block]), locate(others[block]))
-        alike[block] = likeness(Ratios.of(grid.survey(placed), view)) >= STEADY
+        alike[block] = Ratios.of(grid.survey(placed), view).likeness >= STEADY
     others = others[alike]
     others = others[evenly(0, len(others), max(size // 2, size - len(own)))]
     own = evenly(frames.start, frames.stop, size - len(others))

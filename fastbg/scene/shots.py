@@ -4,7 +4,6 @@ A shot ends at a cut or a light switch, when the light has halved or doubled, or
 has travelled far.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -23,23 +22,12 @@ UNRELATED, STEADY = 0.2, 0.45
 #: A new scene is believed once this many probes in a row resemble the one before. An object
 #: that fills the frame keeps changing.
 SETTLED = 3
-#: The change of log exposure, and the travel as a share of the frame, that end a shot.
-_EXPOSURE_LIMIT, TRAVEL_LIMIT = math.log(2), 0.15
+#: The camera's travel that ends a shot, as a share of the frame.
+TRAVEL_LIMIT = 0.15
+#: The share of a picture's light that must halve or double to end a shot. An object changes less.
 _RELIT_SHARE = 0.75
-#: A cell within this log ratio of the exposure shows the same thing, even with no texture.
-_SAME_LIGHT = 0.05
 #: Frames. A shorter shot could not be learnt, and joins a neighbour.
 SHORTEST = 6
-
-
-def likeness(ratios: Ratios) -> Array:
-    """Return the share of each frame's cells that show the reference, in about the same light."""
-    off = np.abs(ratios.logs - ratios.exposures[..., None, None]).max(axis=1)
-    same = ((ratios.trust > 0.6) | (off < _SAME_LIGHT)) & (
-        np.abs(ratios.logs[:, 0]) < _EXPOSURE_LIMIT
-    )
-    same &= ratios.trust > 0
-    return same.sum(axis=(1, 2)) / np.maximum(np.count_nonzero(ratios.trust, axis=(1, 2)), 1)
 
 
 def relit(first: Survey, second: Survey) -> bool:
@@ -115,7 +103,7 @@ class Watch:
         return moved
 
     def _continues(self, glance: Survey) -> bool:
-        if likeness(Ratios.of(glance, self._previous))[0] >= STEADY:
+        if Ratios.of(glance, self._previous).likeness[0] >= STEADY:
             return True
         if not self._stabilize:
             return False
@@ -126,7 +114,7 @@ class Watch:
         """Take the next picture. If a new shot has begun, return how many pictures ago."""
         moved = self._stabilize and self._followed(glance)
         began = None
-        if moved or likeness(Ratios.of(glance, self._anchor))[0] >= UNRELATED:
+        if moved or Ratios.of(glance, self._anchor).likeness[0] >= UNRELATED:
             self._anchor, self._settled = glance, 0
             began = 0 if relit(glance, self._key) else None
         elif not self._continues(glance):
