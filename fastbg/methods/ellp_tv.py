@@ -53,7 +53,8 @@ def ellp_tv(
     Args:
         video: `(T, H, W)` or `(T, H, W, C)`, or a matrix of one frame a row. NaN is missing.
         p: From 0, where the penalty is the rank, to 1.
-        gamma: Where the penalty bends, in units of the largest singular value of D.
+        gamma: Where the penalty bends, in units of the weakest singular value that is clearly
+            background: in ordinary video, the largest.
         tv: `tau`, in units of `lam`. 0 gives the baseline eLLp-L1. In a plain matrix, the
             variation is along each row.
         penalty: `"nuclear"` gives the baseline LRl1TV.
@@ -71,12 +72,12 @@ def ellp_tv(
     clip = Clip.of(video, common, matrix=True)
     problem = MatrixProblem(clip, sparsity, tol, max_iter, _TV_ARRAYS if tv else 0)
     problem.start_clear_of_errors()
-    schedule = problem.schedule(MU0 / problem.top, rho)
+    schedule = problem.schedule(MU0 / problem.unit, rho)
 
     def reweighted(values: Array, step: float) -> Array:
         # The first step's input is the first B.
         previous = shrink.values[:, : values.shape[1]] if shrink.values.any() else values
-        return ellp_rule(values, step, previous, p, gamma * problem.top)
+        return ellp_rule(values, step, previous, p, gamma * problem.unit)
 
     shrink = MatrixStep(problem.data, reweighted if penalty == "ellp" else soft, tol=problem.tol)
     smoothing = TotalVariation(problem.start, tv * problem.lam) if tv else None

@@ -46,7 +46,8 @@ def gamma_rpca(
         video: `(T, H, W)` or `(T, H, W, C)`, or a matrix of one frame a row. NaN is missing.
         gamma: `g`. Near 0 the penalty is the rank, and for large values the nuclear norm.
         cutoff: Sets the first mu, so that B starts from the singular values above this share of
-            the largest. Few others join them later.
+            the weakest that is clearly background: in ordinary video, the largest. Few others
+            join them later.
         sparsity: `lam`, in units of `1 / sqrt(max(m, n))`. More gives a sparser foreground.
         rho: The growth of mu in each iteration.
         tol: As for `pcp`.
@@ -58,7 +59,7 @@ def gamma_rpca(
     problem = MatrixProblem(Clip.of(video, common, matrix=True), sparsity, tol, max_iter)
     problem.start_clear_of_errors()
     slope_at_zero = (1 + gamma) / gamma
-    schedule = problem.schedule(slope_at_zero / (cutoff * problem.top), rho)
+    schedule = problem.schedule(slope_at_zero / (cutoff * problem.unit), rho)
     step = MatrixStep(problem.data, partial(gamma_rule, gamma=gamma), tol=problem.tol)
     solution = problem.solve(step, schedule)
     return problem.result("gamma_rpca", solution, schedule, gamma=gamma, cutoff=cutoff)

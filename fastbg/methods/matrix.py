@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastbg.arrays import Array
 from fastbg.clip import Clip, require_positive
 from fastbg.linalg.admm import BackgroundTerm, Schedule, Solution, admm, norm
 from fastbg.linalg.layout import interleaved, prepare
@@ -30,6 +31,14 @@ _DOMINANT_SHARE = 0.9
 _START_TOL = 1e-4
 
 
+def _before_the_gap(values: Array) -> float:
+    """Return the value before the steepest drop, among those that a start resolves."""
+    if not values[0]:
+        return 0.0
+    resolved = np.maximum(np.append(values, 0), 10 * _START_TOL * values[0])
+    return float(values[np.argmax(resolved[:-1] / resolved[1:])])
+
+
 class MatrixProblem:
     """A clip as the matrix D of one frame a row, scaled to about [0, 1].
 
@@ -37,7 +46,8 @@ class MatrixProblem:
         data: D, as `(T, C, H, W)`.
         start: The first B.
         lam: The weight of the L1 term.
-        top: The largest singular value of `start`. Each method's constants are relative to it.
+        unit: The singular value that each method's constants are relative to: the largest of D,
+            or the weakest clear one of a start from PCP.
         tol: The tolerance, with its default resolved.
     """
 
@@ -58,27 +68,29 @@ class MatrixProblem:
             self._weights[:, dead] = 1
         self.start = self.data
         self.lam = sparsity * matrix_lambda(self.data.shape)
-        self.top = largest_singular_value(as_matrix(self.data)) or 1.0
+        self.unit = largest_singular_value(as_matrix(self.data)) or 1.0
         self.tol = tol or (MATRIX_TOL if clip.ndim == 2 and clip.dtype == np.float64 else TOL)
 
     def start_clear_of_errors(self) -> None:
-        """Start from PCP's background, unless D is plainly dominated by its own.
+        """Start from PCP's background, unless D is video that its own plainly dominates.
 
         A nonconvex penalty keeps the components that it starts with. On a dark field, or under
-        gross errors, the leading components of D are not the background's.
+        gross errors, the leading components of D are not the background's. In a plain matrix,
+        the ones that matter may be of any strength.
         """
-        if self.top**2 >= _DOMINANT_SHARE * norm(self.data) ** 2:
+        if self.clip.ndim > 2 and self.unit**2 >= _DOMINANT_SHARE * norm(self.data) ** 2:
             return
         require_arrays(self.clip, LOOP_ARRAYS + self._extra_arrays)  # D is held, and `start` is new
+        step = MatrixStep(self.data, tol=_START_TOL)
         self.start = admm(
             self.data,
-            MatrixStep(self.data, tol=_START_TOL),
+            step,
             self.lam,
-            Schedule(IALM_MU0 / self.top, IALM_RHO, _START_TOL, MAX_ITER),
+            Schedule(IALM_MU0 / self.unit, IALM_RHO, _START_TOL, MAX_ITER),
             weights=self._weights,
             progress=lambda _, total: self.clip.report(0, total),
         ).low_rank
-        self.top = largest_singular_value(as_matrix(self.start)) or self.top
+        self.unit = _before_the_gap(step.values[0]) or self.unit
 
     def schedule(self, mu0: float, rho: float) -> Schedule:
         """Return the schedule that starts at `mu0`."""

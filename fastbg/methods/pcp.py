@@ -34,6 +34,6 @@ def pcp(
         max_iter: The most iterations. Stopping there warns.
     """
     problem = MatrixProblem(Clip.of(video, common, matrix=True), sparsity, tol, max_iter)
-    schedule = problem.schedule(IALM_MU0 / problem.top, rho)
+    schedule = problem.schedule(IALM_MU0 / problem.unit, rho)
     step = MatrixStep(problem.data, soft, tol=problem.tol)
     return problem.result("pcp", problem.solve(step, schedule), schedule)

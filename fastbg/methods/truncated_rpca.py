@@ -57,7 +57,7 @@ def truncated_rpca(
         )
     problem = MatrixProblem(clip, sparsity, tol, max_iter, extra_arrays=1)
     problem.start_clear_of_errors()
-    schedule = problem.schedule(IALM_MU0 / problem.top, rho)
+    schedule = problem.schedule(IALM_MU0 / problem.unit, rho)
     outer_tol = outer_tol or _OUTER_SLACK * problem.tol
 
     history: list[Iteration] = []

@@ -41,7 +41,8 @@ def wnnm(
 
     Args:
         video: `(T, H, W)` or `(T, H, W, C)`, or a matrix of one frame a row. NaN is missing.
-        weight: `c`, in units of the largest singular value of D. More gives a lower rank.
+        weight: `c`, in units of the weakest singular value that is clearly background: in
+            ordinary video, the largest. More gives a lower rank.
         sparsity: `lam`, in units of `1 / sqrt(max(m, n))`. More gives a sparser foreground.
         rho: The growth of mu in each iteration.
         tol: As for `pcp`.
@@ -50,8 +51,8 @@ def wnnm(
     require_positive(weight=weight)
     problem = MatrixProblem(Clip.of(video, common, matrix=True), sparsity, tol, max_iter)
     problem.start_clear_of_errors()
-    schedule = problem.schedule(4 * weight / (_FIRST_CUTOFF**2 * problem.top), rho)
+    schedule = problem.schedule(4 * weight / (_FIRST_CUTOFF**2 * problem.unit), rho)
     step = MatrixStep(
-        problem.data, partial(wnnm_rule, weight=weight * problem.top), tol=problem.tol
+        problem.data, partial(wnnm_rule, weight=weight * problem.unit), tol=problem.tol
     )
     return problem.result("wnnm", problem.solve(step, schedule), schedule, weight=weight)

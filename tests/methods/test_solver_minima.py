@@ -146,6 +146,14 @@ def test_errors_that_outweigh_the_matrix_do_not_become_its_rank(name):
     assert apart(result.background, low_rank) < 1e-5
 
 
+@pytest.mark.parametrize("name", MATRIX_METHODS)
+def test_weak_components_of_a_plain_matrix_are_kept(name):
+    rng = np.random.default_rng(0)
+    low_rank = rng.random((120, 4)) @ rng.random((4, 150))  # its first component dwarfs the rest
+    result = getattr(fastbg, name)(low_rank + planted(120, 150, corrupt=0.05).sparse / 10)
+    assert apart(result.background, low_rank) < 1e-6
+
+
 @pytest.mark.parametrize("shape", [(150, 90), (90, 150)])
 def test_a_tight_tolerance_is_delivered_through_huge_errors(shape):
     _, low_rank, sparse = planted(*shape, rank=3, corrupt=0.05)
