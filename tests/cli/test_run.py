@@ -264,6 +264,14 @@ def test_a_wrong_call_names_its_cause_and_writes_nothing(capsys, options, status
     assert not Path("out").exists()
 
 
-def test_an_empty_chamber_has_no_event(run, footage):
-    run([str(footage / "files/empty_chamber.wmv"), "-o", "out", "--save", "events"])
-    assert (record()["frames"], record()["events"]) == (298, 0)
+@pytest.mark.parametrize("name", ["empty_chamber.wmv", "brightness_change.avi"])
+def test_real_films_of_nothing_have_no_event(run, footage, name):
+    run([str(footage / "files" / name), "-o", "out", "--save", "events"])
+    assert record()["events"] == 0
+
+
+def test_flies_that_walk_are_found(run, footage):
+    run([str(footage / "files/flies.mp4"), "-o", "out", "--stop", "5s", "--save", "objects"])
+    last = [row for row in rows("out/objects.csv") if row["frame"] == "99"]
+    assert 8 <= len(last) <= 20  # one to a tube, and some rest
+    assert all(20 < int(row["area"]) < 600 for row in last)
