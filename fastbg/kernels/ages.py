@@ -3,10 +3,10 @@
 import numpy as np
 
 from fastbg.arrays import Array
-from fastbg.kernels.jit import inner
+from fastbg.kernels.jit import serial
 
 
-@inner
+@serial
 def age_pixels(
     ghosts: Array,
     elapsed: int,

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastbg.arrays import Array
 from fastbg.kernels.jit import inner, kernel, prange, serial
+from fastbg.kernels.sums import dot, total
 
 PYRAMID_LEVELS = 3
 _GRID = 20  # squares along each side, each giving one point for x and one for y
@@ -17,9 +18,11 @@ _FEWEST_POINTS = 200  # a tiny picture has so few that any motion seems to help
 _MATCHING_SHARE = 0.4  # of the points; about half as many match by chance
 _LEAST_PULL = 0.15  # pixels
 _MOST_STRAIN = 0.2  # cameras turn and zoom, but hardly shear or stretch
+_STIFFNESS = (0.0, 0.1, 1.0)  # coarse levels see little more than the translation
 _STEPS = 8
 _SETTLED = 0.02  # pixels
 _UNKNOWNS = 8  # six of the affine map, a gain and an offset
+_ZERO, _ONE, _NAN = np.float32(0), np.float32(1), np.float32(np.nan)
 
 
 @serial
@@ -84,32 +87,27 @@ def _sample_in_place(picture: Array, points: Array, seen: Array) -> None:
 
 
 @inner
-def _residuals(points: Array, seen: Array, residuals: Array) -> float:
-    """Compare at equal brightness, and return a typical size of residual that outliers barely move."""
-    ours = theirs = np.float32(0)
+def _residuals(points: Array, seen: Array, out: Array) -> np.float32:
+    """Compare at equal brightness, and return a typical residual, which outliers barely move.
+
+    `seen` is used up.
+    """
+    count = 0
     for i in range(POINTS):
         ratio = seen[i] / points[2, i]
-        ours += np.float32(1) if ratio == ratio else np.float32(0)
-        theirs += ratio if ratio == ratio else np.float32(0)
-    if ours < _UNKNOWNS:
-        residuals.fill(np.nan)
-        return np.inf
-    gain = theirs / ours
-    for _ in range(3):  # steps towards the most common ratio
-        ours = theirs = np.float32(0)
+        seen[i], out[i] = (ratio, _ONE) if ratio == ratio else (_ZERO, _ZERO)
+        count += ratio == ratio
+    gain = np.float32(np.nan)
+    for _ in range(4 if count >= _UNKNOWNS else 0):  # from the mean to the most common ratio
+        gain = dot(out, seen) / total(out)
         for i in range(POINTS):
-            ratio = seen[i] / points[2, i]
-            weight = np.float32(1) / (np.float32(0.03) * gain + abs(ratio - gain))
-            ours += weight if ratio == ratio else np.float32(0)
-            theirs += weight * ratio if ratio == ratio else np.float32(0)
-        gain = theirs / ours
-    roots = count = np.float32(0)
+            weight = _ONE / (np.float32(0.03) * gain + abs(seen[i] - gain))
+            out[i] = weight if seen[i] else _ZERO
     for i in range(POINTS):
-        residual = seen[i] / gain - points[2, i]
-        residuals[i] = residual
-        roots += np.sqrt(abs(residual)) if residual == residual else np.float32(0)
-        count += np.float32(1) if residual == residual else np.float32(0)
-    return (roots / count) ** 2 + 1e-3
+        residual = (seen[i] / gain - _ONE) * points[2, i]
+        out[i], seen[i] = (residual, np.sqrt(abs(residual))) if seen[i] else (_NAN, _ZERO)
+    root = total(seen) / np.float32(count)
+    return root * root + np.float32(1e-3)
 
 
 @inner
@@ -142,8 +140,8 @@ def _refine(picture: Array, points: Array, motion: Array, stiffness: float) -> N
     system = np.empty((_UNKNOWNS, _UNKNOWNS + 1))
     for _ in range(_STEPS):
         _sample(picture, points, motion, seen)
-        typical = np.float32(_residuals(points, seen, residuals))
-        if typical == np.inf:
+        typical = _residuals(points, seen, residuals)
+        if np.isnan(typical):
             return
         for i in range(POINTS):
             known = residuals[i] == residuals[i]
@@ -151,13 +149,12 @@ def _refine(picture: Array, points: Array, motion: Array, stiffness: float) -> N
             weights[i] = np.float32(1) / (np.float32(1) + size * size) if known else np.float32(0)
             residuals[i] = residuals[i] if known else np.float32(0)
         for row in range(_UNKNOWNS):
-            for column in range(row, _UNKNOWNS + 1):
-                total = np.float32(0)
-                for i in range(POINTS):
-                    total += weights[i] * terms[row, i] * terms[column, i]
-                system[row, column] = total
-                if column < _UNKNOWNS:
-                    system[column, row] = total
+            for i in range(POINTS):
+                seen[i] = weights[i] * terms[row, i]
+            for column in range(_UNKNOWNS + 1):
+                system[row, column] = (
+                    system[column, row] if column < row else dot(seen, terms[column])
+                )
         for row in range(_UNKNOWNS):
             system[row, row] *= 1.001 + (stiffness if row < 6 and row % 3 < 2 else 0.0)
             system[row, row] += 1e-6
@@ -182,7 +179,8 @@ def _search(picture: Array, points: Array, motion: Array) -> None:
     costs = np.zeros((side, side), np.float32)
     seen, residuals = np.empty(POINTS, np.float32), np.empty(POINTS, np.float32)
     _sample(picture, points, motion, seen)
-    typical = np.float32(_residuals(points, seen, residuals))
+    typical = _residuals(points, seen, residuals)
+    _sample(picture, points, motion, seen)
     for i in range(0, POINTS, 3):
         x = int(motion[0, 0] * points[0, i] + motion[0, 1] * points[1, i] + motion[0, 2] + 0.5)
         y = int(motion[1, 0] * points[0, i] + motion[1, 1] * points[1, i] + motion[1, 2] + 0.5)
@@ -218,18 +216,17 @@ def _align(picture: Array, reference: Array, motion: Array) -> float:
     _sample_in_place(picture, points, seen)
     _residuals(points, seen, before)
     half = _halve(picture)
-    quarter = _halve(half)
-    _rescale(motion, 0.25)
-    _search(quarter, reference[2], motion)
-    _refine(quarter, reference[2], motion, 1.0)
-    _rescale(motion, 2.0)
-    _refine(half, reference[1], motion, 0.1)
-    _rescale(motion, 2.0)
-    _refine(picture, points, motion, 0.0)
+    pyramid = picture, half, _halve(half)
+    _rescale(motion, 1 / 2**PYRAMID_LEVELS)
+    for level in range(PYRAMID_LEVELS - 1, -1, -1):
+        _rescale(motion, 2.0)
+        if level == PYRAMID_LEVELS - 1:
+            _search(pyramid[level], reference[level], motion)
+        _refine(pyramid[level], reference[level], motion, _STIFFNESS[level])
     _sample(picture, points, motion, seen)
     strain = abs(motion[0, 0] - motion[1, 1]) + abs(motion[0, 1] + motion[1, 0])
     plausible = strain < _MOST_STRAIN and 0.5 < motion[0, 0] < 2
-    if _residuals(points, seen, after) == np.inf or not plausible:
+    if np.isnan(_residuals(points, seen, after)) or not plausible:
         return -1.0
     benefit = known = 0
     for i in range(POINTS):
@@ -268,15 +265,15 @@ def unmoved(pictures: Array, reference: Array, out: Array) -> None:
         pull = 0.0
         for part in range(8):  # four quarters, each in x and in y
             top, left, axis = (part >> 2) * _GRID // 2, (part >> 1 & 1) * _GRID // 2, part & 1
-            total = count = np.float32(0)
+            shifts = count = np.float32(0)
             for row in range(top, top + _GRID // 2):
                 for column in range(left, left + _GRID // 2):
                     i = np.uint32(2 * (row * _GRID + column) + axis)
                     shift = residuals[i] / points[3 + axis, i] if residuals[i] else np.float32(0)
                     if shift == shift:
-                        total += min(max(shift, np.float32(-1)), np.float32(1))
+                        shifts += min(max(shift, np.float32(-1)), np.float32(1))
                         count += np.float32(1)
                         matching += abs(shift) < 0.5
-            pull = max(pull, abs(total) / (count + 10))
+            pull = max(pull, abs(shifts) / (count + 10))
             known += int(count)
         out[picture] = matching >= _MATCHING_SHARE * known and pull < _LEAST_PULL

@@ -85,18 +85,19 @@ def _run_votes(
 
 
 @serial
-def _cell_peaks(mean: Array, cell: int, out: Array) -> None:
+def _sum_up_cells(mean: Array, cell: int, out: Array) -> None:
     height, width = mean.shape
     columns = np.zeros(width, np.uint8)
     for y in range(height):
         for x in range(width):
             columns[x] = max(columns[x], mean[y, x])
         if y % cell == cell - 1 or y == height - 1:
-            for column in range(out.shape[1]):
+            for column in range(out.shape[2]):
                 peak = np.uint8(0)
                 for x in range(column * cell, min((column + 1) * cell, width)):
                     peak, columns[x] = max(peak, columns[x]), 0
-                out[y // cell, column] = peak
+                middle = (y - y % cell + y + 1) // 2, min(column * cell + cell // 2, width - 1)
+                out[0, y // cell, column], out[1, y // cell, column] = mean[middle], peak
 
 
 @inner
@@ -136,9 +137,9 @@ def find_candidates(
     reach: int,
     cell: int,
     states: Array,
-    peaks: Array,
+    cells: Array,
 ) -> None:
-    """Write each pixel's state, and each cell's peak of blurred evidence.
+    """Write each pixel's state, and each cell's blurred evidence at its middle and peak.
 
     `bars` is `(2, H, W)`: what blurred evidence must pass to be a seed, and raw to be a spot.
     `steady` is empty, or `(n, h, w)` over squares of `reach`: 0 where no region may lie.
@@ -146,7 +147,7 @@ def find_candidates(
     for i in prange(len(levels)):
         mean = np.empty(evidence.shape[1:], np.uint8)
         box_blur_bytes(evidence[i], reach, mean)
-        _cell_peaks(mean, cell, peaks[i])
+        _sum_up_cells(mean, cell, cells[i])
         if _mark(evidence[i], mean, bars, states[i]):
             if len(steady):
                 _confine(steady[i], reach, states[i])

@@ -20,7 +20,7 @@ from numba import prange
 from numba.core.cpu_options import ParallelOptions
 from numba.np.ufunc import parallel as numba_pool
 
-__all__ = ["inner", "kernel", "kernel_threads", "prange", "serial", "thread_count"]
+__all__ = ["inner", "kernel", "kernel_threads", "prange", "serial", "summing", "thread_count"]
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -74,26 +74,34 @@ def _start_pool() -> None:
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
-    jit = functools.partial(
-        numba.njit, nogil=True, fastmath=_FASTMATH, error_model="numpy", no_cfunc_wrapper=True
-    )
+    shared = {
+        "nogil": True,
+        "fastmath": _FASTMATH,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+    }
     try:
-        return jit(cache=True, **options)(function)
+        return numba.njit(cache=True, **shared | options)(function)
     except RuntimeError:  # a read-only install with no writable home has nowhere to cache
-        return jit(**options)(function)
+        return numba.njit(**shared | options)(function)
 
 
-def serial(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile a single-threaded function, for kernels or Python to call.
-
-    Keep it in the same file as its compiled callers: Numba's cache misses edits in other files.
-    """
+def serial(function: Callable[..., R]) -> Callable[..., R]:
+    """Compile a single-threaded function, for kernels or Python to call."""
     return _compile(function)
 
 
-def inner(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile a function that allocates nothing, and so need not count references to its arrays."""
-    return _compile(function, _nrt=False)
+def inner(function: Callable[..., R]) -> Callable[..., R]:
+    """Compile a function that allocates nothing, and that only compiled code may call.
+
+    It counts no references to its arrays, which would cost more than a short loop.
+    """
+    return _compile(function, _nrt=False, no_cpython_wrapper=True)
+
+
+def summing(function: Callable[..., R]) -> Callable[..., R]:
+    """Compile a function whose floating-point sums may be reordered, so that they vectorise."""
+    return _compile(function, _nrt=False, fastmath={"reassoc", "nsz"}, forceinline=True)
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:

@@ -6,6 +6,7 @@ from fastbg.arrays import Array
 from fastbg.kernels.filters import box_blur
 from fastbg.kernels.jit import inner, kernel, prange, serial
 from fastbg.kernels.survey import texture_match
+from fastbg.kernels.sums import dot, total
 
 #: The mean squared slope below which a cell has no texture: steps of 1%.
 FLAT = 2e-4
@@ -22,28 +23,21 @@ _BINS, _BIN_WIDTH = 160, 0.05
 def _exposure(ratios: Array, trust: Array, gains: Array) -> None:
     """Write the most common ratio of each channel among the trusted cells."""
     votes = np.zeros(_BINS)
-    total = 0.0
     for i in range(len(trust)):
         position = int(ratios[0, i] / _BIN_WIDTH + _BINS / 2)
         votes[min(max(position, 0), _BINS - 1)] += trust[i]
-        total += trust[i]
-    median, below = 0, votes[0]
-    while below < total / 2 and median < _BINS - 1:
+    median, below, half = 0, votes[0], total(trust) / 2
+    while below < half and median < _BINS - 1:
         median += 1
         below += votes[median]
     gain = np.float32((median + 0.5 - _BINS / 2) * _BIN_WIDTH)
     weights = np.empty(len(trust), np.float32)
     for step in range(4):
-        weight = np.float32(1e-12)
         for i in range(len(trust)):
             off = (ratios[0, i] - gain) / _SAME_GAIN
             weights[i] = trust[i] / ((_ONE + off * off) * (_ONE + off * off))
-            weight += weights[i]
         for c in range(len(gains) if step == 3 else 1):
-            moment = _ZERO
-            for i in range(len(trust)):
-                moment += weights[i] * ratios[c, i]
-            gains[c] = moment / weight
+            gains[c] = dot(weights, ratios[c]) / (total(weights) + np.float32(1e-12))
         gain = gains[0]
 
 
@@ -56,7 +50,7 @@ def _measure(
     ratios: Array,
     trust: Array,
     gains: Array,
-) -> float:
+) -> tuple[float, float]:
     channels = len(colours)
     texture_match(grey, still_grey, FLAT, trust)
     ours, theirs = colours.reshape(channels, -1), still_colours.reshape(channels, -1)
@@ -75,13 +69,15 @@ def _measure(
         for i in range(len(weights)):
             changes[i] += logs[c, i] * logs[c, i] / (_UNCHANGED * _UNCHANGED * np.float32(channels))
             strays[i] = max(strays[i], abs(logs[c, i] - gains[c]))
-    known = alike = _ZERO
+    known = alike = 0
+    texture = total(weights)
     for i in range(len(weights)):
-        seen = _ONE if weights[i] > 0 else _ZERO
-        weights[i] = seen * max(weights[i], _ONE / (_ONE + changes[i] * changes[i]))
+        seen = weights[i] > 0
+        unchanged = _ONE / (_ONE + changes[i] * changes[i])
+        weights[i] = max(weights[i], unchanged) if seen else _ZERO
         same = ((weights[i] > _TRUSTED) | (strays[i] < _SAME_GAIN)) & (abs(logs[0, i]) < _RELIT)
-        known, alike = known + seen, alike + (seen if same else _ZERO)
-    return alike / max(known, _ONE)  # type: ignore[return-value]
+        known, alike = known + seen, alike + (seen & same)
+    return alike / max(known, 1), float(texture) / max(known, 1)
 
 
 @kernel
@@ -94,10 +90,11 @@ def measure_lighting(
     trust: Array,
     gains: Array,
     likeness: Array,
+    texture: Array,
 ) -> None:
     """Write the fields of `scene.lighting.Ratios`."""
     for i in prange(len(greys)):
-        likeness[i] = _measure(
+        likeness[i], texture[i] = _measure(
             greys[i], colours[i], still_grey, still_colours, ratios[i], trust[i], gains[i]
         )
 
@@ -110,25 +107,25 @@ def _reweigh(ratios: Array, field: Array, trust: Array, outlier: float, out: Arr
         out[i] = np.float32(outlier * outlier)
     for c in range(channels):
         for i in range(cells):
-            out[i] += (ratios[c, i] - field[c, i]) ** 2 / np.float32(channels)
+            out[i] += (ratios[c, i] - field[c, i]) ** 2 * np.float32(1 / channels)
     for i in range(cells):
         out[i] = trust[i] * np.float32(outlier * outlier) / out[i]
 
 
 @inner
-def _add_patterns(ratios: Array, weights: Array, patterns: Array, field: Array) -> None:
+def _add_patterns(
+    ratios: Array, weights: Array, patterns: Array, spare: Array, field: Array
+) -> None:
     """Fit what `field` leaves by the orthonormal patterns, one at a time."""
     for k in range(len(patterns)):
         pattern = patterns[k]
-        norm = np.float32(0.02)
         for i in range(len(weights)):
-            norm += weights[i] * pattern[i] * pattern[i]
+            spare[i] = weights[i] * pattern[i]
+        norm = dot(spare, pattern) + np.float32(0.02)  # a pattern that is mostly covered fades
         for c in range(len(ratios)):
-            amount = _ZERO
+            amount = (dot(spare, ratios[c]) - dot(spare, field[c])) / norm
             for i in range(len(weights)):
-                amount += weights[i] * pattern[i] * (ratios[c, i] - field[c, i])
-            for i in range(len(weights)):
-                field[c, i] += amount / norm * pattern[i]
+                field[c, i] += amount * pattern[i]
 
 
 @serial
@@ -149,7 +146,7 @@ def _fit(
             field[c, i] = gains[c]
     for _ in range(2):
         _reweigh(logs, field, trust.reshape(-1), outlier, flat_weights)
-        _add_patterns(logs, flat_weights, patterns, field)
+        _add_patterns(logs, flat_weights, patterns, flat_local, field)
     # What no pattern explains is averaged over the trusted cells nearby.
     _reweigh(logs, field, trust.reshape(-1), outlier, flat_weights)
     box_blur(weights, np.int64(1), spare)

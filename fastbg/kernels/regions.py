@@ -42,7 +42,7 @@ def _root(parents: Array, run: int) -> int:
     return run
 
 
-@inner
+@serial
 def label_runs(runs: Array, count: int, labels: Array) -> int:
     """Number the 8-connected regions from 0 in raster order, and return how many there are."""
     above = 0

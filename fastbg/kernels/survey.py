@@ -7,6 +7,7 @@ import numpy as np
 
 from fastbg.arrays import Array
 from fastbg.kernels.jit import inner, kernel, prange, serial
+from fastbg.kernels.sums import dot
 
 CELL = 4
 _ZERO, _ONE = np.float32(0), np.float32(1)
@@ -128,9 +129,7 @@ def _recurrence_row(greys: Array, row: int, side: int, flat: float, out: Array) 
                     energy[t] += across * across + down * down
         for t in range(frames):
             for earlier in range(t):
-                product = _ZERO
-                for i in range(slopes.shape[1]):
-                    product += slopes[t, i] * slopes[earlier, i]
+                product = dot(slopes[t], slopes[earlier])
                 match = 2 * product / (energy[t] + energy[earlier] + flat * side * side)
                 # A slow object matches itself in the next few frames, so they count for less.
                 vote = max(match, 0.0) ** 4 * min(10 * (t - earlier) / frames, 1.0) / frames

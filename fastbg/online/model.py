@@ -188,11 +188,11 @@ class OnlineSTRPCA:
         sight = scene.sight(frame, stabilize=stabilize)
         if self.frozen:
             return sight
-        before, self._likeness = self._likeness, float(sight.ratios.likeness[0])
+        before, self._likeness = self._likeness, scene.resemblance(sight)
         self._lost = self._lost + 1 if self._likeness < UNRELATED else 0
         if len(self._scenes) > 1 and (self._lost or scene.young):
             recalled = self._scenes[1].sight(frame, stabilize=stabilize)
-            if recalled.ratios.likeness[0] >= STEADY:
+            if self._scenes[1].resemblance(recalled) >= STEADY:
                 self._scenes = self._scenes[1:] if scene.young else self._scenes[::-1]
                 self._lost, self._likeness = 0, 1.0
                 return recalled

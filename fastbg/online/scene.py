@@ -52,11 +52,8 @@ _EXPOSURE_MEMORY = 300
 #: A few frames understate the noise, so tolerances start twice as wide and halve the excess in
 #: this many frames.
 _CAUTION = 4
-#: Where the grain is below this many quantisation steps, a codec has frozen the noise and will
-#: release it in bursts. Such a scene starts by expecting objects of this share of the span.
-_VISIBLE_GRAIN, _CODEC_CONTRAST = 1.5, 0.2
-#: Frames over which the camera's shaking is averaged.
-_SHAKE_MEMORY = 16
+#: Frames over which the camera's shaking, and the share of matching texture, are averaged.
+_RECENT = 16
 #: Room above the first frame's brightest value. A scene that outgrows it starts anew.
 HEADROOM = 8.0
 
@@ -96,6 +93,7 @@ class LiveScene:
     latest: Survey  #: of the frame that was last learnt from
     motion: Array  #: of the latest frame
     shake: float = 0.0  #: the share of recent frames that had clearly moved
+    texture: float = 0.0  #: the share of it that recent frames had in common with the still
     age: int = 0  #: frames learnt from
     given: bool = False  #: whether the still came from the user, and so needs no fitting
 
@@ -133,7 +131,7 @@ class LiveScene:
         survey = grid.survey(levels)
         if stabilize:
             found = self.tracker.align(survey.greys, self.motion)
-            self.shake += (float(found.benefits[0] > CLEAR_BENEFIT) - self.shake) / _SHAKE_MEMORY
+            self.shake += (float(found.benefits[0] > CLEAR_BENEFIT) - self.shake) / _RECENT
             proof = CLEAR_BENEFIT if self.young and not self.given else FAIR_BENEFIT
             if found.benefits[0] > (SLIGHT_BENEFIT if self.shake > SHAKY_SHARE else proof):
                 motion = found.motions
@@ -141,6 +139,10 @@ class LiveScene:
                 survey = grid.survey(levels)
         self.motion = motion
         return Sight(levels, survey, Ratios.of(survey, self.backdrop.survey), motion)
+
+    def resemblance(self, sight: Sight) -> float:
+        """Return the share of a frame that shows this scene."""
+        return float(sight.ratios.resemblance(self.texture)[0])
 
     def fit(self, levels: Array, settings: Settings) -> None:
         """Learn from several aligned frames at once, as the batch method does."""
@@ -159,7 +161,7 @@ class LiveScene:
             self.fit(self.early, settings)
             sight = sight._replace(ratios=Ratios.of(sight.survey, self.backdrop.survey))
         elif self.age + 1 < FITS[0]:
-            frame = self.backdrop.compare(sight.levels, sight.ratios).unsmoothed()
+            frame = self.backdrop.compare(sight.levels, sight.ratios)
             self.noise, self.backdrop.grain, _ = first_noise(frame, self.backdrop.scale, even=True)
             self._refresh(settings)
         if self.age + 1 == FITS[-1]:
@@ -169,6 +171,7 @@ class LiveScene:
     def learn(self, sight: Sight, frame: Comparison, reading: Reading, settings: Settings) -> None:
         """Count a frame, and learn from it whatever is due."""
         self.age += 1
+        self.texture += (float(sight.ratios.texture[0]) - self.texture) / _RECENT
         learn_every, refresh_every = _YOUNG_PACE if self.age <= _OLD else _OLD_PACE
         refreshing = self.age % refresh_every == 0
         if self.age % _SOLVE_EVERY == 0:
@@ -194,8 +197,6 @@ class LiveScene:
         """Derive anew what every frame reads."""
         backdrop, grid = self.backdrop, self.backdrop.grid
         sensitivity = settings.sensitivity / (1 + _CAUTION / (_CAUTION + self.age))
-        if self.young and backdrop.grain.deviation < _VISIBLE_GRAIN * backdrop.scale.quantum:
-            self.noise.contrast = max(self.noise.contrast, _CODEC_CONTRAST * backdrop.scale.span)
         self.detector = self.noise.detector(grid, backdrop.still, backdrop.scale, sensitivity)
         backdrop.strength = self.noise.strength(grid, backdrop.still[0], backdrop.scale)
         self.shadow = self.noise.shadow()
@@ -205,7 +206,7 @@ class LiveScene:
         backdrop, grid = self.backdrop, self.backdrop.grid
         backdrop.still = backdrop.still.copy()  # results that were handed out keep the old one
         hidden, ghosts = reading.hidden(grid.reach), reading.ghosts(grid.reach)
-        strong = nearby(reading.peaks[0]).max(axis=-1) > _STRONG
+        strong = nearby(reading.cells[0, 1]).max(axis=-1) > _STRONG
         holds = np.where(strong, np.float32(hold), np.float32(min(_WEAK_HOLD, hold)))
         limits = holds.repeat(grid.cell, axis=1), grid.cell, _GHOST_FRAMES
         expired = age_pixels(ghosts[0], elapsed, *limits, hidden[0], self.ages, backdrop.still[0])
@@ -224,7 +225,7 @@ class LiveScene:
 
     def _note_activity(self, sight: Sight, reading: Reading, elapsed: int) -> None:
         """Track a quantile of each cell's evidence, except under objects that rest."""
-        rising = reading.peaks[0] > 255 * self.noise.activity
+        rising = reading.cells[0] > 255 * self.noise.activity
         resting = Ratios.of(sight.survey, self.latest).trust[0] > _RESTING
         steps = _ACTIVITY_RATE * elapsed * np.where(rising, np.where(resting, 0, USUAL), USUAL - 1)
         self.noise.activity = np.maximum(self.noise.activity + steps, 0, dtype=np.float32)

@@ -39,7 +39,9 @@ class Reading(NamedTuple):
     evidence: Array  #: `(n, H, W)`, from 0 to 255
     guide: Array  #: `(n, C, H, W)` relative differences from the background
     states: Array  #: `(n, H, W)`, as named in `kernels.candidates`
-    peaks: Array  #: `(n, rows, columns)` of blurred evidence
+    cells: (
+        Array  #: `(n, 2, rows, columns)` blurred evidence at the middle and the peak of each cell
+    )
 
     def _covered(self, highest: int, margin: int) -> Array:
         covered = np.empty_like(self.states)
@@ -115,13 +117,13 @@ class Comparison:
         frames, channels, height, width = self.levels.shape
         evidence, states = np.empty((2, frames, height, width), np.uint8)
         guide = np.empty(self.levels.shape, np.int8)
-        peaks = np.empty((frames, *self.grid.cells), np.uint8)
+        cells = np.empty((frames, 2, *self.grid.cells), np.uint8)
         weigh_evidence(*self._operands, (0,) * channels, detector.precision, evidence, guide)
         lengths = self.grid.reach, self.grid.cell
         find_candidates(
-            self.levels, self.stills, evidence, detector.bars, steady, *lengths, states, peaks
+            self.levels, self.stills, evidence, detector.bars, steady, *lengths, states, cells
         )
-        return Reading(evidence, guide, states, peaks)
+        return Reading(evidence, guide, states, cells)
 
     def learn(self, hidden: Array, moments: Array, *, memory: float, follow: bool) -> None:
         """Fold the pixels that are not hidden into `moments` and, with `follow`, into the still."""

@@ -9,8 +9,8 @@ _SPAN_SHARES = (0.009, 0.025)
 #: Objects that are fainter than the span divided by this lower those bars in proportion.
 _SPANS_PER_CONTRAST = 3.0
 _SQUARES = 1000
-#: The standard deviation of normal noise over the lower quartile of its absolute value.
-_DEVIATION_PER_QUARTILE = 3.138
+#: The standard deviation of normal noise over the mean of the lower half of its absolute values.
+_DEVIATION_PER_LOWER_MEAN = 3.08
 
 
 def measure_grain(frames: Comparison, span: float, contrast: float) -> Grain:
@@ -27,7 +27,7 @@ def measure_grain(frames: Comparison, span: float, contrast: float) -> Grain:
     twists = np.abs((1, -1, 1, -1) @ (seen - still))[(seen * still).all(axis=0)]
     if not len(twists):
         return Grain()
-    quartile = np.sort(twists)[len(twists) // 4]  # low enough to pass under objects and foliage
-    deviation = _DEVIATION_PER_QUARTILE * float(quartile) / 2
+    lower = np.sort(twists)[: len(twists) // 2 + 1]  # objects and foliage are in the upper half
+    deviation = _DEVIATION_PER_LOWER_MEAN * float(lower.mean()) / 2
     reference = min(span, _SPANS_PER_CONTRAST * contrast)
     return Grain(deviation, sum(int(deviation > share * reference) for share in _SPAN_SHARES))

@@ -17,6 +17,9 @@ _FAINTEST_PATTERN = 0.003
 #: A cell this far from the lighting found so far, in log brightness, has half its say. In a
 #: scene of faint objects the distance shrinks with their strength, down to the share given.
 OUTLIER, FAINTEST = 0.15, 0.15
+#: A share of matching texture below this may be chance. Objects may hide all but one part in
+#: this many of it before the resemblance falls.
+_SOME_TEXTURE, _TEXTURE_SLACK = 0.1, 3
 
 
 class Solver(NamedTuple):
@@ -39,6 +42,7 @@ class Ratios(NamedTuple):
     trust: Array  #: `(n, rows, columns)`, from 0 to 1, that the cell shows the same thing
     exposures: Array  #: `(n, C)` the most common log ratio
     likeness: Array  #: `(n,)` the share of cells that show the same thing, in about the same light
+    texture: Array  #: `(n,)` the share of cells whose texture matches
 
     @classmethod
     def of(cls, frames: Survey, reference: Survey) -> "Ratios":
@@ -49,9 +53,19 @@ class Ratios(NamedTuple):
             np.empty((shape[0], *shape[2:]), np.float32),
             np.empty(shape[:2], np.float32),
             np.empty(shape[0], np.float32),
+            np.empty(shape[0], np.float32),
         )
         measure_lighting(*frames, reference.greys[0], reference.colours[0], *ratios)
         return ratios
+
+    def resemblance(self, usual_texture: float) -> Array:
+        """Return the likeness, lowered if the texture that usually matches has gone.
+
+        Two scenes can be alike in brightness nearly everywhere.
+        """
+        if usual_texture < _SOME_TEXTURE:
+            return self.likeness
+        return np.minimum(self.likeness, _TEXTURE_SLACK * self.texture / usual_texture)
 
     def local_brightness(self) -> Array:
         """Return the `(n, rows, columns)` log brightness that the exposure leaves."""

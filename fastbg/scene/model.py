@@ -16,6 +16,9 @@ from fastbg.scene.still import first_still, remove_ghosts, steady_parts
 
 #: Rounds of removing ghosts, and of learning without the objects. More change little.
 GHOST_ROUNDS, REFITS = 2, 2
+#: Where the grain is below this many quantisation steps, a codec has frozen the noise and releases
+#: it in bursts. Such a scene is taken to have objects of at least this share of the span.
+_VISIBLE_GRAIN, CODEC_CONTRAST = 1.25, 0.2
 #: Frames that a scene is learnt from: as many as fit in the bytes given, within these limits.
 MOST_SAMPLES, _FEWEST_SAMPLES, _SAMPLE_BYTES = 64, 20, 250e6
 
@@ -58,12 +61,15 @@ class Backdrop:
 def first_noise(
     sample: Comparison, scale: Scale, *, even: bool = False
 ) -> tuple[Noise, Grain, Comparison]:
-    """Guess the noise of unsmoothed frames. Return it with their grain, and them smoothed."""
+    """Guess the noise of some frames. Return it with their grain, and them smoothed."""
+    sample = sample.unsmoothed()
     noise = Noise.guess(sample, even=even)
     grain = measure_grain(sample, scale.span, noise.contrast)
     if grain.passes:
         sample = sample.smoothed(grain)
         noise = Noise.guess(sample, even=even)
+    if grain.deviation < _VISIBLE_GRAIN * scale.quantum:
+        noise.contrast = max(noise.contrast, CODEC_CONTRAST * scale.span)
     return noise, grain, sample
 
 
@@ -88,8 +94,7 @@ def fit_scene(
         if found:
             backdrop.resurvey()
             ratios = Ratios.of(survey, backdrop.survey)
-            sample = backdrop.compare(levels, ratios)
-            noise = Noise.guess(sample)
+            noise, backdrop.grain, sample = first_noise(backdrop.compare(levels, ratios), scale)
         noise.note_activity(peaks)
         if not found:
             break

@@ -33,11 +33,12 @@ QUANTA = 2.5
 #: A place shows its background for at least this share of the time.
 UNCOVERED_SHARE = 0.08
 #: The quantile, over time, of a cell's peak evidence that counts as its usual activity.
-USUAL = 0.3
+USUAL = 0.28
 #: The evidence that a seed and a spot must pass where nothing ever moves, and at most.
 SEED_BAR, SPOT_BAR, HIGHEST_BAR = 0.5, 0.75, 0.92
-#: Both rise by this many times the activity.
-ACTIVITY_WEIGHT = 2.0
+#: Each rises by this many times the activity. Seeds go by a cell's middle, which dense traffic
+#: often leaves clear, and spots by its peak.
+SEED_RISE, SPOT_RISE = 4.5, 2.0
 #: A cell's first variance is at most this many times that of its surroundings, and of its very
 #: quietest frames. More would be the work of an object that is nearly always there.
 _ODD_VARIANCE = 4
@@ -81,7 +82,7 @@ class Noise:
     """What is known of a scene's noise, its objects' contrast and its shadows."""
 
     moments: Array  #: a count, then the lower triangle of the residual's covariance, per pixel
-    activity: Array  #: each cell's usual peak of evidence, from 0 to 1
+    activity: Array  #: the usual evidence at the middle and the peak of each cell, from 0 to 1
     contrast: float  #: levels by which objects differ from the background, at their strongest
     darkenings: Array  #: the tallies of `kernels.shadows`
 
@@ -103,7 +104,7 @@ class Noise:
         moments = np.stack([np.ones_like(variance)] + [np.float32(s) * variance for s in shares])
         return cls(
             moments,
-            np.zeros(grid.cells, np.float32),
+            np.zeros((2, *grid.cells), np.float32),
             contrast_of(means, peaks),
             np.zeros((_SHADOW_BINS.stop + 1, GUIDE + 3)),
         )
@@ -122,15 +123,15 @@ class Noise:
         tolerances = np.array([DEVIATIONS, strength * SHADE, floor, TINT * floor]) / sensitivity
         precision = np.empty_like(self.moments[1:])
         invert_noise(self.moments, still, grid.reach, tolerances.astype(np.float32), precision)
-        activity = ACTIVITY_WEIGHT * _blurred(_widespread(self.activity))
-        bars = np.stack(
-            [np.minimum(SEED_BAR + activity, HIGHEST_BAR), np.minimum(SPOT_BAR + activity, 1)]
-        )
+        middles, peaks = (_blurred(_widespread(cells)) for cells in self.activity)
+        seeds = np.minimum(SEED_BAR + SEED_RISE * middles, HIGHEST_BAR)
+        spots = np.minimum(SPOT_BAR + SPOT_RISE * peaks, 1)
+        bars = np.stack([seeds, spots])
         return Detector(precision, grid.per_pixel((255 * bars).astype(np.uint8)))
 
-    def note_activity(self, peaks: Array) -> None:
-        """Set each cell's activity from its `(n, rows, columns)` peaks of evidence."""
-        self.activity = quantile(peaks, USUAL).astype(np.float32) / 255
+    def note_activity(self, cells: Array) -> None:
+        """Set the activity from the `cells` of readings."""
+        self.activity = quantile(cells, USUAL).astype(np.float32) / 255
 
     def note_darkenings(self, frames: Comparison, reading: Reading) -> None:
         """Tally what the objects' darker parts do to the texture under them."""
@@ -165,7 +166,7 @@ class Noise:
             reading = part.read(detector)
             self.note_darkenings(part, reading)
             hidden.append(reading.hidden(sample.grid.reach))
-            peaks.append(reading.peaks)
+            peaks.append(reading.cells)
         self.note_activity(np.concatenate(peaks))
         self.moments[0] = 1
         for part, covered in zip(sample.parts(), hidden, strict=True):

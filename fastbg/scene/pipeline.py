@@ -139,10 +139,11 @@ def _choose_sample(footage: Footage, frames: range, poses: Array, stabilize: boo
     others = others[travel(_guesses(poses, reference, others), grid) < _COMPANION_TRAVEL]
     others = others[evenly(0, len(others), 2 * size)]
     others = np.concatenate([evenly(-len(footage.earlier), 0, size), others])
+    texture = float(np.median(Ratios.of(survey, view).texture))
     alike = np.zeros(len(others), bool)
     for block in grid.blocks(len(others)):
         placed = Canvas(grid).place(footage.load(others[block]), locate(others[block]))
-        alike[block] = Ratios.of(grid.survey(placed), view).likeness >= STEADY
+        alike[block] = Ratios.of(grid.survey(placed), view).resemblance(texture) >= STEADY
     others = others[alike]
     others = others[evenly(0, len(others), max(size // 2, size - len(own)))]
     own = evenly(frames.start, frames.stop, size - len(others))

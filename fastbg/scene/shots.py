@@ -93,6 +93,7 @@ class Watch:
         self._key_pose, self._motion = self.pose, STILL
         self._tracker = Tracker.of(glance.greys[0], self._grid.reach)
         self._settled = 0
+        self._texture = 0.0  # that the anchor shares with the one before
 
     def _followed(self, glance: Survey) -> bool:
         """Update the motion from the key picture, and tell whether it was clear."""
@@ -114,8 +115,9 @@ class Watch:
         """Take the next picture. If a new shot has begun, return how many pictures ago."""
         moved = self._stabilize and self._followed(glance)
         began = None
-        if moved or Ratios.of(glance, self._anchor).likeness[0] >= UNRELATED:
-            self._anchor, self._settled = glance, 0
+        ratios = Ratios.of(glance, self._anchor)
+        if moved or ratios.resemblance(self._texture)[0] >= UNRELATED:
+            self._anchor, self._settled, self._texture = glance, 0, float(ratios.texture[0])
             began = 0 if relit(glance, self._key) else None
         elif not self._continues(glance):
             self._settled = 0

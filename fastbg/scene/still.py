@@ -90,7 +90,7 @@ def remove_ghosts(sample: Comparison, detector: Detector, steady: Array) -> tupl
     patches, peaks = [], []
     for block in sample.grid.blocks(len(steady)):
         reading = sample.at(block).read(detector, steady[block])
-        peaks.append(reading.peaks)
+        peaks.append(reading.cells)
         # Adding one wraps the highest state round to 0, and the other objects' lie above GHOST.
         certainty = np.where(reading.states <= GHOST, reading.states, 0).max(axis=(1, 2))
         covered = reading.ghosts(sample.grid.reach).view(bool)
