@@ -102,12 +102,13 @@ def real_array(values: ArrayLike, name: str = "the video") -> Array:
     if array.size == 0:
         raise InputError(f"{name} is empty, of shape {array.shape}; check the crop or the slice")
     if np.ma.is_masked(values):
-        return np.where(np.ma.getmaskarray(values), np.float32(np.nan), array)
+        return np.where(np.ma.asarray(values).mask, np.float32(np.nan), array)
     return array
 
 
 def frame_layout(shape: tuple[int, ...], *, matrix: bool, min_frames: int) -> tuple[int, ...]:
     """Check a time-first shape and return it as `(T, H, W, C)`. A matrix has H = C = 1."""
+    layout: tuple[int, ...]
     if len(shape) == 2 and matrix:
         layout = (shape[0], 1, shape[1], 1)
     elif len(shape) in (3, 4):

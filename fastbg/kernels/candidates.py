@@ -22,7 +22,7 @@ _CLEAR = 80
 #: The vote of such an outline: repairing the still up to it would probably leave a seam.
 _UNCLEAR = np.float32(-0.2)
 #: Outline, in reaches, that a verdict is diluted by, since a short outline proves little.
-_OUTLINE_DOUBT = 30
+_OUTLINE_DOUBT = 16
 
 
 @inner

@@ -3,6 +3,12 @@
 Each of Numba's portable threading layers has a fatal case: OpenMP after `fork`, and workqueue
 under two Python threads. So every kernel has a serial twin, which takes over whenever the thread
 pool is not ours to use.
+
+Arithmetic is strict IEEE, except in `summing` functions. Numba optimises a function anew in each
+caller, so with `fastmath` the twins would round differently, and so would a process that compiles
+a kernel and one that loads it from the cache.
+
+The cache misses edits to a callee in another file. After one, delete `kernels/__pycache__`.
 """
 
 import functools
@@ -25,8 +31,6 @@ __all__ = ["inner", "kernel", "kernel_threads", "prange", "serial", "summing", "
 P = ParamSpec("P")
 R = TypeVar("R")
 
-# Everything that lets loops vectorise, but not "nnan" or "ninf": NaN marks missing data.
-_FASTMATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 # Only explicit `prange` loops go parallel. Rewriting array expressions too is slow to compile.
 _PRANGE_ONLY = ParallelOptions(False)
 _PRANGE_ONLY.enabled = _PRANGE_ONLY.prange = True
@@ -76,7 +80,7 @@ def _start_pool() -> None:
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
     shared = {
         "nogil": True,
-        "fastmath": _FASTMATH,
+        "fastmath": False,
         "error_model": "numpy",
         "no_cfunc_wrapper": True,
     }

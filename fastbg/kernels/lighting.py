@@ -5,8 +5,8 @@ import numpy as np
 from fastbg.arrays import Array
 from fastbg.kernels.filters import box_blur
 from fastbg.kernels.jit import inner, kernel, prange, serial
-from fastbg.kernels.survey import texture_match
 from fastbg.kernels.sums import dot, total
+from fastbg.kernels.survey import texture_match
 
 #: The mean squared slope below which a cell has no texture: steps of 1%.
 FLAT = 2e-4

@@ -42,7 +42,7 @@ def _chosen_band(levels: Array, chosen: Array, side: int, band: int, out: Array)
 
 @kernel
 def median_of_chosen(levels: Array, chosen: Array, side: int, out: Array) -> None:
-    """Write each pixel's median over the few frames that `chosen[row, column]` lists for its block."""
+    """Write each pixel's median over the few frames that `chosen` lists for its block."""
     for band in prange(len(chosen)):
         _chosen_band(levels, chosen[band], side, np.int64(band), out)
 

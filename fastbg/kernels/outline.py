@@ -15,8 +15,8 @@ from fastbg.kernels.regions import fill_holes, paint_runs, region_boxes, region_
 
 #: The labels that `outline_objects` writes, besides 0.
 OBJECT, SHADOW = 1, 2
-#: The step in each channel of the guide at which an edge of the graph keeps a quarter of its weight.
-_ALIKE = 5.0
+#: The step in each channel of the guide at which an edge keeps a quarter of its weight.
+_ALIKE = 7.0
 #: How far a shadow's guide may lie from the scene's usual one, in brightness and in colour.
 _SHADOW_DEPTH, _SHADOW_TINT = 11.0, 6.0
 _ZERO, _ONE = np.float32(0), np.float32(1)

@@ -8,7 +8,7 @@ memory, and its unsigned indices let it vectorise.
 import numpy as np
 
 from fastbg.arrays import Array
-from fastbg.kernels.jit import kernel, prange, serial
+from fastbg.kernels.jit import kernel, prange, serial, summing
 
 #: The bits of the squared distance to a pixel that is outside the frame: float32's infinity.
 _NO_EDGE = 0x7F800000
@@ -107,6 +107,22 @@ def _kth_keys(bits: Array, shifts: Array, k: int, low_bits: int, out: Array) -> 
             out[np.uint64(start) + j] = best[k - 1, j]
 
 
+@summing
+def _edge_votes(
+    squares: Array, bits: Array, kth: Array, edge: int, step: int, low_bits: int, votes: Array
+) -> tuple[float, int]:
+    """Write how many ends chose each edge. Return the chosen distances' sum and count."""
+    shift, total, count = np.uint64(step), 0.0, 0
+    for i in range(np.uint64(len(squares)) - shift):
+        onward = _key(bits[i], 2 * edge, low_bits) <= kth[i]
+        back = _key(bits[i], 2 * edge + 1, low_bits) <= kth[i + shift]
+        both = np.float32(onward) + np.float32(back)
+        votes[i] = both
+        total += both * np.sqrt(squares[i] if both > 0 else both)
+        count += onward + back
+    return total, count
+
+
 @serial
 def _frame_votes(squares: Array, bits: Array, shifts: Array, k: int, votes: Array) -> float:
     low_bits = 1
@@ -117,17 +133,10 @@ def _frame_votes(squares: Array, bits: Array, shifts: Array, k: int, votes: Arra
     _kth_keys(bits, shifts, k, low_bits, kth)
     total = count = 0.0
     for edge in range(len(shifts)):
-        shift = np.uint64(shifts[edge])
-        edge_total = edge_count = np.float32(0)
-        for i in range(np.uint64(pixels) - shift):
-            onward = _key(bits[edge, i], 2 * edge, low_bits) <= kth[i]
-            back = _key(bits[edge, i], 2 * edge + 1, low_bits) <= kth[i + shift]
-            both = np.float32(onward) + np.float32(back)
-            votes[edge, i] = both
-            edge_total += both * np.sqrt(squares[edge, i] if both > 0 else both)
-            edge_count += both
-        total += float(edge_total)
-        count += float(edge_count)
+        edge_total, edge_count = _edge_votes(
+            squares[edge], bits[edge], kth, edge, shifts[edge], low_bits, votes[edge]
+        )
+        total, count = total + edge_total, count + edge_count
     return total / count
 
 

@@ -7,7 +7,7 @@ low-rank step, `data - sparse + Y / mu`, which saves an array and a pass.
 import numpy as np
 
 from fastbg.arrays import Array
-from fastbg.kernels.jit import kernel, prange, serial
+from fastbg.kernels.jit import kernel, prange, serial, summing
 
 
 @serial
@@ -16,7 +16,7 @@ def soft(value: float, threshold: float) -> float:
     return value - min(max(value, -threshold), threshold)
 
 
-@serial
+@summing
 def _sparse_row(
     data: Array,
     low_rank: Array,

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastbg.arrays import Array
 from fastbg.kernels.jit import kernel, prange, serial
+from fastbg.kernels.sums import dot
 
 
 @serial
@@ -69,13 +70,12 @@ def tv_step(
         for i in range(pixels):
             target[i] = low_rank[plane, i] - state[0, plane, i]
         _denoise(target, width, weight, steps, duals[plane], copy)
-        total = 0.0
         for i in range(pixels):
             error = copy[i] - low_rank[plane, i]
             multiplier = (state[0, plane, i] + error) * decay
             state[0, plane, i], state[1, plane, i] = multiplier, copy[i] + multiplier
-            total += error * error
-        sums[plane] = total
+            target[i] = error
+        sums[plane] = dot(target, target)
 
 
 @kernel

@@ -154,7 +154,8 @@ class OnlineSTRPCA:
 
     def _start_from(self, start: Separation | ArrayLike) -> None:
         result = start if isinstance(start, Separation) else None
-        picture = real_array(result.still if result else start, "the starting picture")
+        given = start.still if isinstance(start, Separation) else start
+        picture = real_array(given, "the starting picture")
         with thread_limit(self._options.threads):
             self._begin(self._checked(picture, None), given=True)
             if result:

@@ -206,7 +206,7 @@ class LiveScene:
         backdrop, grid = self.backdrop, self.backdrop.grid
         backdrop.still = backdrop.still.copy()  # results that were handed out keep the old one
         hidden, ghosts = reading.hidden(grid.reach), reading.ghosts(grid.reach)
-        strong = nearby(reading.cells[0, 1]).max(axis=-1) > _STRONG
+        strong = nearby(reading.cells[0, 1]).max(axis=0) > _STRONG
         holds = np.where(strong, np.float32(hold), np.float32(min(_WEAK_HOLD, hold)))
         limits = holds.repeat(grid.cell, axis=1), grid.cell, _GHOST_FRAMES
         expired = age_pixels(ghosts[0], elapsed, *limits, hidden[0], self.ages, backdrop.still[0])

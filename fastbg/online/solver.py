@@ -155,4 +155,4 @@ class OnlineSolver:
         parts = [
             _fold(b.vectors @ fit, mode, shape) for (mode, b), fit in zip(modes, fits, strict=True)
         ]
-        return np.mean(parts, axis=0, dtype=np.float32)
+        return np.array(parts, np.float32).mean(axis=0)

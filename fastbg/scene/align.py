@@ -22,6 +22,7 @@ FAIR_BENEFIT = 0.1
 SLIGHT_BENEFIT = 0.04
 #: A camera shakes if this share of its frames has clearly moved.
 SHAKY_SHARE = 0.25
+_RETRIES = 2
 STILL = np.eye(2, 3)
 
 
@@ -87,6 +88,17 @@ class Tracker:
     def motions(self, greys: Array, guesses: Array, proof: float) -> Array:
         """Return the motions whose benefit passes `proof`, and the guesses for the rest."""
         found = self.align(greys, guesses)
+        # A hard jolt is out of reach from rest, but not from the frame beside it.
+        for _ in range(_RETRIES):
+            clear = np.flatnonzero(found.benefits > CLEAR_BENEFIT)
+            unclear = np.flatnonzero((found.benefits <= CLEAR_BENEFIT) & ~found.steady)
+            if not (len(clear) and len(unclear)):
+                break
+            nearest = clear[np.abs(clear - unclear[:, None]).argmin(axis=1)]
+            again = self.align(greys[unclear], found.motions[nearest])
+            better = again.benefits > found.benefits[unclear]
+            found.motions[unclear[better]] = again.motions[better]
+            found.benefits[unclear[better]] = again.benefits[better]
         believed = found.steady | (found.benefits > proof)
         return np.where(believed[:, None, None], found.motions, guesses)
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastbg.arrays import Array
-from fastbg.kernels.filters import box_blur
 from fastbg.kernels.noise import invert_noise
 from fastbg.kernels.shadows import (
     GUIDE,
@@ -60,21 +59,22 @@ def contrast_of(means: Array, peaks: Array) -> float:
     return max(math.sqrt(peaks.max()) - 4 * noise, noise)
 
 
-def nearby(cells: Array) -> Array:
-    """Return, along a new last axis, the 5x5 cells around each one, repeating the edges."""
-    rows, columns = ((np.arange(n)[:, None] + np.arange(-2, 3)).clip(0, n - 1) for n in cells.shape)
-    return cells[rows][..., columns].swapaxes(1, 2).reshape(*cells.shape, -1)
+def nearby(cells: Array, reach: int = 2) -> Array:
+    """Return, along a new first axis, the square of cells around each one, repeating the edges."""
+    rows, columns = cells.shape
+    padded, sides = np.pad(cells, reach, mode="edge"), range(2 * reach + 1)
+    return np.array([padded[y : y + rows, x : x + columns] for y in sides for x in sides])
 
 
 def _widespread(cells: Array) -> Array:
     """Return the median over 5x5 cells. Clutter fills an area, and a resting object does not."""
-    return np.sort(nearby(cells))[..., 12]
+    around = nearby(cells)
+    return np.sort(around, axis=0)[len(around) // 2]
 
 
-def _blurred(cells: Array) -> Array:
-    blurred = np.empty(cells.shape, np.float32)
-    box_blur(np.ascontiguousarray(cells, np.float32), 1, blurred)
-    return blurred
+def _clutter(activity: Array) -> Array:
+    """Return the widespread activity, carried a little further, as a gust carries a branch."""
+    return nearby(nearby(_widespread(activity), 1).max(axis=0), 1).mean(axis=0)
 
 
 @dataclass
@@ -123,7 +123,7 @@ class Noise:
         tolerances = np.array([DEVIATIONS, strength * SHADE, floor, TINT * floor]) / sensitivity
         precision = np.empty_like(self.moments[1:])
         invert_noise(self.moments, still, grid.reach, tolerances.astype(np.float32), precision)
-        middles, peaks = (_blurred(_widespread(cells)) for cells in self.activity)
+        middles, peaks = (_clutter(cells) for cells in self.activity)
         seeds = np.minimum(SEED_BAR + SEED_RISE * middles, HIGHEST_BAR)
         spots = np.minimum(SPOT_BAR + SPOT_RISE * peaks, 1)
         bars = np.stack([seeds, spots])

@@ -103,20 +103,24 @@ class Watch:
             self._motion = found.motions[0]
         return moved
 
-    def _continues(self, glance: Survey) -> bool:
-        if Ratios.of(glance, self._previous).likeness[0] >= STEADY:
-            return True
+    def _shifted(self, earlier: Survey, glance: Survey) -> bool:
+        """Tell whether a picture is an earlier one, seen by a camera that has moved."""
         if not self._stabilize:
             return False
-        tracker = Tracker.of(self._previous.greys[0], self._grid.reach)
+        tracker = Tracker.of(earlier.greys[0], self._grid.reach)
         return tracker.align(glance.greys, STILL[None]).benefits[0] > CLEAR_BENEFIT
+
+    def _continues(self, glance: Survey) -> bool:
+        alike = Ratios.of(glance, self._previous).likeness[0] >= STEADY
+        return alike or self._shifted(self._previous, glance)
 
     def step(self, glance: Survey) -> int | None:
         """Take the next picture. If a new shot has begun, return how many pictures ago."""
         moved = self._stabilize and self._followed(glance)
         began = None
         ratios = Ratios.of(glance, self._anchor)
-        if moved or ratios.resemblance(self._texture)[0] >= UNRELATED:
+        related = moved or ratios.resemblance(self._texture)[0] >= UNRELATED
+        if related or self._shifted(self._anchor, glance):
             self._anchor, self._settled, self._texture = glance, 0, float(ratios.texture[0])
             began = 0 if relit(glance, self._key) else None
         elif not self._continues(glance):

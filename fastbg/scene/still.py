@@ -87,11 +87,11 @@ def remove_ghosts(sample: Comparison, detector: Detector, steady: Array) -> tupl
 
     Return whether there were any, and the peaks of evidence that were seen on the way.
     """
-    patches, peaks = [], []
+    patches: list[tuple[int, Array]] = []
+    peaks = []
     for block in sample.grid.blocks(len(steady)):
         reading = sample.at(block).read(detector, steady[block])
         peaks.append(reading.cells)
-        # Adding one wraps the highest state round to 0, and the other objects' lie above GHOST.
         certainty = np.where(reading.states <= GHOST, reading.states, 0).max(axis=(1, 2))
         covered = reading.ghosts(sample.grid.reach).view(bool)
         patches += zip(certainty, covered, strict=True)
