@@ -7,9 +7,9 @@ from . import plot as plot
 from .activity import find_events as find_events
 from .activity import find_objects as find_objects
 from .errors import ConvergenceWarning as ConvergenceWarning
+from .errors import DamageWarning as DamageWarning
 from .errors import InputError as InputError
 from .errors import VideoError as VideoError
-from .io.source import DamageWarning as DamageWarning
 from .io.source import Source as Source
 from .io.source import frames as frames
 from .io.source import read as read
@@ -29,6 +29,6 @@ from .methods.wnnm import wnnm as wnnm
 from .online.model import OnlineSTRPCA as OnlineSTRPCA
 from .online.opencv import BackgroundSubtractor as BackgroundSubtractor
 from .online.result import FrameSeparation as FrameSeparation
-from .part import Part as Part
 from .separation import Separation as Separation
-from .streaming import stream as stream
+from .streaming.local import stream as stream
+from .streaming.part import Part as Part

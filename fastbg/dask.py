@@ -15,15 +15,15 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastbg import plan as plans
 from fastbg.arrays import Array
-from fastbg.chunks import Chunk, chunks
 from fastbg.clip import frame_layout
 from fastbg.errors import InputError
 from fastbg.io.source import Input, Source
-from fastbg.part import Part
-from fastbg.plan import ONLINE, Plan
-from fastbg.streaming import source_and_plan
+from fastbg.streaming import plan as plans
+from fastbg.streaming.chunks import Chunk, chunks
+from fastbg.streaming.local import source_and_plan
+from fastbg.streaming.part import Part
+from fastbg.streaming.plan import ONLINE, Plan
 
 try:
     import dask

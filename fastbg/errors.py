@@ -11,3 +11,7 @@ class VideoError(OSError):
 
 class ConvergenceWarning(UserWarning):
     """A solver reached `max_iter` before `tol`."""
+
+
+class DamageWarning(UserWarning):
+    """Part of an input could not be read. The rest was."""

@@ -65,7 +65,7 @@ def test_the_command_spreads_chunks_or_files(client, local, tmp_path, monkeypatc
     write_video("a.mkv", VIDEO)
     Path("empty.mkv").touch()
     common = ["--chunk", "16", "--save", "masks,report", "--scheduler", client.scheduler.address]
-    monkeypatch.setattr("fastbg.streaming.separate", None)  # nothing may be separated here
+    monkeypatch.setattr("fastbg.streaming.local.separate", None)  # nothing may be separated here
     assert main(["run", "a.mkv", "-o", "one", *common]) == 0
     assert main(["run", "empty.mkv", "a.mkv", "-o", "many", *common]) == 1
     assert "empty.mkv: the file is empty" in capsys.readouterr().err
@@ -76,7 +76,7 @@ def test_the_command_spreads_chunks_or_files(client, local, tmp_path, monkeypatc
 
 def test_a_job_whose_worker_died_goes_on_in_its_own_folder(client, local, tmp_path):
     from fastbg.outputs.job import Job
-    from fastbg.plan import Plan
+    from fastbg.streaming.plan import Plan
 
     def run_and_die_once(job):
         from fastbg.outputs import runner

@@ -11,8 +11,8 @@ from fastbg.errors import InputError
 
 if TYPE_CHECKING:
     from fastbg.arrays import Array
-    from fastbg.plan import Plan
-    from fastbg.scoring import Truth
+    from fastbg.evaluation.scoring import Truth
+    from fastbg.streaming.plan import Plan
 
 _FORMAT_VERSION = 1
 #: The solvers hold many copies of a clip, and the papers use about this many frames.
@@ -50,7 +50,7 @@ def _compare(arguments: argparse.Namespace) -> int:
     import numpy as np
 
     from fastbg import pictures
-    from fastbg.comparison import trial
+    from fastbg.evaluation.trials import trial
     from fastbg.io.writers import write_whole
 
     plans, sheet, truth = _plans(arguments), _sheet_path(arguments), _truth(arguments)
@@ -100,7 +100,7 @@ def _line(method: str, row: dict[str, Any], frames: int) -> str:
 
 
 def _plans(arguments: argparse.Namespace) -> list["Plan"]:
-    from fastbg.plan import METHODS, Plan
+    from fastbg.streaming.plan import METHODS, Plan
     from fastbg.threads import check_threads
 
     if arguments.frames < 3 or (arguments.start or 0) < 0:
@@ -131,8 +131,8 @@ def _sheet_path(arguments: argparse.Namespace) -> Path:
 
 
 def _truth(arguments: argparse.Namespace) -> "Truth | None":
+    from fastbg.evaluation.scoring import Truth
     from fastbg.io.cdnet import CdnetFolder
-    from fastbg.scoring import Truth
 
     if arguments.truth:
         return Truth.at(arguments.truth)
@@ -144,7 +144,7 @@ def _read(arguments: argparse.Namespace, truth: "Truth | None") -> tuple["Array"
     import numpy as np
 
     from fastbg.clip import require_memory
-    from fastbg.comparison import best_window
+    from fastbg.evaluation.trials import best_window
     from fastbg.io.source import Source
 
     start = arguments.start

@@ -28,8 +28,8 @@ def add_parser(subparsers: Any) -> None:
 def _demo(arguments: argparse.Namespace) -> int:
     from fastbg.cli import main
     from fastbg.datasets import KINDS
-    from fastbg.plan import METHODS
-    from fastbg.scoring import LABELS
+    from fastbg.evaluation.scoring import LABELS
+    from fastbg.streaming.plan import METHODS
 
     for option, choices in ("scene", KINDS), ("method", METHODS):
         if getattr(arguments, option) not in choices:

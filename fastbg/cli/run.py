@@ -9,7 +9,7 @@ from typing import Any
 
 from fastbg.errors import InputError
 from fastbg.outputs.catalogue import FORMATS, Output
-from fastbg.plan import METHODS
+from fastbg.streaming.plan import METHODS
 
 _DEFAULT_METHOD = "(default: strpca, or online for a stream or a camera)"
 _SAVE_HELP = (

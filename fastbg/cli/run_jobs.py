@@ -20,7 +20,7 @@ from fastbg.io.source import Source
 from fastbg.outputs.catalogue import Output
 from fastbg.outputs.job import Job
 from fastbg.outputs.runner import Remote, run
-from fastbg.plan import ONLINE, Plan
+from fastbg.streaming.plan import ONLINE, Plan
 
 
 def run_all(arguments: argparse.Namespace) -> int:

@@ -48,8 +48,8 @@ def print_measures(rows: Mapping[str, Mapping[str, float]]) -> None:
 
 
 def _score(arguments: argparse.Namespace) -> None:
+    from fastbg.evaluation.scoring import sequences_under
     from fastbg.metrics import mean_measures
-    from fastbg.scoring import sequences_under
 
     masks, root = arguments.masks, arguments.truth
     tree = [path.relative_to(root) for path in sequences_under(root) if path != root]
@@ -78,7 +78,7 @@ def _score(arguments: argparse.Namespace) -> None:
 
 
 def _measure(masks: Path, truth: Path) -> dict[str, Any]:
-    from fastbg.scoring import score_files
+    from fastbg.evaluation.scoring import score_files
 
     score, frames, left_out = score_files(masks, truth)
     if left_out:

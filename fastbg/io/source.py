@@ -14,7 +14,7 @@ import numpy as np
 
 from fastbg.arrays import Array
 from fastbg.clip import require_frame_size, require_memory, require_positive
-from fastbg.errors import InputError, VideoError
+from fastbg.errors import DamageWarning, InputError, VideoError
 from fastbg.io import names
 from fastbg.io.arrays import ArrayReader, NpyReader
 from fastbg.io.cdnet import CdnetFolder
@@ -22,10 +22,6 @@ from fastbg.io.reader import DEFAULT_RATE, Entry, Look, Reader, reading, resized
 
 #: A path, a pattern, a stream's address, a list of picture files, an array or an iterator.
 Input: TypeAlias = str | os.PathLike[str] | Iterable[Any]
-
-
-class DamageWarning(UserWarning):
-    """Part of an input could not be read. The rest was."""
 
 
 class Frame(NamedTuple):

@@ -17,9 +17,9 @@ from fastbg.outputs.catalogue import CHECKPOINT, STILL, Output
 from fastbg.outputs.savers import FRAME_KINDS, TABLE_KINDS, FrameSaver, TableSaver
 from fastbg.outputs.stage import Stage
 from fastbg.outputs.summary import Heat, Summary
-from fastbg.part import Part
 from fastbg.pictures import to_rgb
-from fastbg.plan import ONLINE
+from fastbg.streaming.part import Part
+from fastbg.streaming.plan import ONLINE
 
 
 class Folder:

@@ -15,7 +15,7 @@ from fastbg.io.source import Source
 from fastbg.outputs import catalogue, checkpoint
 from fastbg.outputs.catalogue import Output
 from fastbg.outputs.stage import Stage
-from fastbg.plan import Plan
+from fastbg.streaming.plan import Plan
 
 
 @dataclass(frozen=True)

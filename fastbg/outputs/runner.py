@@ -14,7 +14,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fastbg.arrays import Array, Progress
-from fastbg.chunks import Chunk, chunks_ahead
 from fastbg.errors import VideoError
 from fastbg.io.names import is_live
 from fastbg.io.reader import cause
@@ -23,9 +22,10 @@ from fastbg.outputs import catalogue, checkpoint
 from fastbg.outputs.folder import Folder
 from fastbg.outputs.job import Job
 from fastbg.outputs.stage import Stage
-from fastbg.part import Part
-from fastbg.plan import ONLINE, Plan
-from fastbg.streaming import local_parts
+from fastbg.streaming.chunks import Chunk, chunks_ahead
+from fastbg.streaming.local import local_parts
+from fastbg.streaming.part import Part
+from fastbg.streaming.plan import ONLINE, Plan
 
 #: Seconds between checkpoints, and so about the most work that a kill can lose.
 CHECKPOINT_INTERVAL = 10.0

@@ -12,8 +12,8 @@ from fastbg.io.source import Frame
 from fastbg.io.writers import NpyWriter, PngWriter, TiffWriter, Writer, require_kept
 from fastbg.outputs.catalogue import Output
 from fastbg.outputs.stage import Stage
-from fastbg.part import Part
 from fastbg.pictures import overlay, to_rgb
+from fastbg.streaming.part import Part
 
 FRAME_KINDS = ("masks", "background", "foreground", "overlay")
 TABLE_KINDS = ("objects", "events")

@@ -9,11 +9,11 @@ import numpy as np
 from fastbg.activity import Monitor
 from fastbg.activity.regions import Zones
 from fastbg.arrays import Array
-from fastbg.chunks import Chunk
 from fastbg.io.cdnet import CdnetFolder
 from fastbg.io.reader import resized
 from fastbg.io.source import Source
 from fastbg.pictures import display_range
+from fastbg.streaming.chunks import Chunk
 
 #: Frames read to choose the values that show as black and white.
 _LEVEL_FRAMES = 8

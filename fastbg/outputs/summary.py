@@ -11,8 +11,8 @@ from PIL import Image
 from fastbg.activity import Activity, Event, Sighting
 from fastbg.arrays import Array
 from fastbg.outputs.stage import Stage
-from fastbg.part import Part
 from fastbg.pictures import overlay, to_rgb
+from fastbg.streaming.part import Part
 
 #: The timeline has at most this many bars. When they run out, neighbours merge.
 _MAX_BARS = 1200

@@ -6,8 +6,8 @@ from PIL import Image
 
 import fastbg
 from fastbg.cli import main
-from fastbg.comparison import best_window
 from fastbg.datasets import Scene
+from fastbg.evaluation.trials import best_window
 from fastbg.metrics import score
 
 SCENE = Scene(60, 48, 64, speed=3)

@@ -165,7 +165,7 @@ def test_a_program_that_stops_reading_midway_still_exits(tmp_path):
     path = write_video(tmp_path / "a.mp4", VIDEO, **H264)
     program = """
 import sys, av, fastbg
-from fastbg.chunks import Cut, chunks_ahead
+from fastbg.streaming.chunks import Cut, chunks_ahead
 av.logging.set_level(av.logging.DEBUG)  # torchvision turns this log on, too
 for stop in range(1, 30):
     fastbg.read(sys.argv[1], stop=stop)

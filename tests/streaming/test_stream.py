@@ -6,7 +6,7 @@ import pytest
 import fastbg
 from fastbg import DamageWarning, InputError
 from fastbg.metrics import score
-from fastbg.plan import METHODS
+from fastbg.streaming.plan import METHODS
 from tests.films import crossing, write_video
 
 VIDEO, TRUTH = crossing(61)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastbg import Source
-from fastbg.chunks import CONTEXT_SPAN, Cut, chunks, chunks_ahead
+from fastbg.streaming.chunks import CONTEXT_SPAN, Cut, chunks, chunks_ahead
 
 
 def numbered(frames):
@@ -33,7 +33,7 @@ def test_the_context_is_spread_evenly_over_the_recent_past(start, size):
 
 
 def test_only_a_head_start_is_read_while_a_chunk_is_in_use(monkeypatch):
-    monkeypatch.setattr("fastbg.chunks._HEAD_START", 3)
+    monkeypatch.setattr("fastbg.streaming.chunks._HEAD_START", 3)
     read, paused = [], threading.Event()
 
     def noting():

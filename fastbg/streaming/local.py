@@ -7,11 +7,11 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from fastbg.arrays import Progress
-from fastbg.chunks import Chunk, chunks, chunks_ahead
 from fastbg.errors import InputError
 from fastbg.io.source import Input, Reading, Source
-from fastbg.part import Part
-from fastbg.plan import ONLINE, Plan, separate
+from fastbg.streaming.chunks import Chunk, chunks, chunks_ahead
+from fastbg.streaming.part import Part
+from fastbg.streaming.plan import ONLINE, Plan, separate
 
 if TYPE_CHECKING:
     from fastbg.online.model import OnlineSTRPCA

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastbg.arrays import Array
 from fastbg.errors import ConvergenceWarning
-from fastbg.plan import ONLINE, Plan
+from fastbg.streaming.plan import ONLINE, Plan
 
 #: Frames that a method sees first, so that compilation is not timed.
 _WARM_UP_FRAMES = 8

@@ -9,12 +9,12 @@ from typing import Any
 
 import fastbg
 from fastbg.arrays import Array, Progress
-from fastbg.chunks import Chunk, Cut
 from fastbg.clip import Options
 from fastbg.device import to_device
 from fastbg.errors import InputError
 from fastbg.io.names import is_live
-from fastbg.part import FrameResults, Part
+from fastbg.streaming.chunks import Chunk, Cut
+from fastbg.streaming.part import FrameResults, Part
 
 ONLINE = "online"
 _SOLVERS = ("strpca_admm", "trpca", "pcp", "truncated_rpca", "wnnm", "gamma_rpca", "ellp_tv")

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from fastbg.arrays import Array
-from fastbg.chunks import Chunk
 from fastbg.device import to_host
+from fastbg.streaming.chunks import Chunk
 
 
 class Part:

@@ -1,0 +1,1 @@
+"""Judging masks: scoring files against the truth, and timing methods side by side."""
