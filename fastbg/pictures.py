@@ -3,7 +3,6 @@
 import io
 import math
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -45,17 +44,6 @@ def overlay(frame: Array, mask: Array, levels: tuple[float, float] | None = None
     picture = to_rgb(frame, levels)
     tint(picture, np.broadcast_to(mask, picture.shape[:2]).astype(bool, "C"), np.array(HIGHLIGHT))
     return picture
-
-
-def open_image(path: Path) -> Array:
-    """Return a drawing as `(H, W, 3)` integers, black where it is transparent."""
-    from PIL import Image
-
-    with Image.open(path) as image:
-        if image.mode.startswith("I"):  # more than 8 bits, which `convert` would clip
-            return np.dstack([np.asarray(image)] * 3)
-        drawn = np.asarray(image.convert("RGBA"))
-    return drawn[..., :3] * (drawn[..., 3:] > 127)
 
 
 def contact_sheet(rows: Sequence[Sequence[tuple[str, Array]]]) -> bytes:

@@ -16,7 +16,6 @@ from numpy.typing import ArrayLike
 from fastbg.arrays import Array
 from fastbg.clip import real_array, require_frame_size
 from fastbg.errors import InputError, VideoError
-from fastbg.pictures import open_image
 
 #: A file, a polygon or a boolean mask; a list of those; or polygons and masks by name.
 Areas: TypeAlias = str | os.PathLike[str] | Mapping[str, ArrayLike] | Sequence[ArrayLike] | Array
@@ -119,12 +118,7 @@ def _pixels_of(
 def _named(areas: Areas | None) -> Iterator[tuple[str, ArrayLike]]:
     if isinstance(areas, str | os.PathLike):
         path = Path(areas)
-        try:
-            yield from (_read_image if path.suffix.lower() in _IMAGE_SUFFIXES else _read_text)(path)
-        except OSError as error:
-            raise VideoError(
-                f"{path}: cannot read the regions: {error.strerror or error}"
-            ) from None
+        yield from (_read_painted if path.suffix.lower() in _IMAGE_SUFFIXES else _read_text)(path)
     elif isinstance(areas, Mapping):
         yield from ((str(name), area) for name, area in areas.items())
     elif areas is not None and len(areas):
@@ -155,6 +149,8 @@ def _read_text(path: Path) -> list[tuple[str, Array]]:
         text = path.read_text("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it with that encoding") from None
+    except OSError as error:
+        raise VideoError(f"{path}: cannot read the regions: {error.strerror or error}") from None
     areas: list[tuple[str, Array]] = []
     for number, line in enumerate(unicodedata.normalize("NFC", text).splitlines(), 1):
         if not line.strip() or line.lstrip().startswith("#"):
@@ -177,11 +173,14 @@ def _read_text(path: Path) -> list[tuple[str, Array]]:
     return areas
 
 
-def _read_image(path: Path) -> Iterator[tuple[str, Array]]:
+def _read_painted(path: Path) -> Iterator[tuple[str, Array]]:
     """Yield one area for each flat colour but black or, with one colour, for each patch."""
     from scipy import ndimage
 
-    picture = open_image(path).astype(np.int64)
+    from fastbg.io.images import read_image
+
+    drawn = np.atleast_3d(read_image(path, on_black=True))
+    picture = np.broadcast_to(drawn, (*drawn.shape[:2], 3)).astype(np.int64)
     colours, paint = np.unique(picture @ [1 << 32, 1 << 16, 1], return_inverse=True)
     flat = ndimage.minimum_filter(paint, 3) == ndimage.maximum_filter(paint, 3)
     painted = np.flatnonzero(colours)

@@ -86,10 +86,10 @@ def add_parser(subparsers: Any) -> None:
         "--min-frames",
         type=_count,
         metavar="N",
-        help="drop objects seen in fewer frames (default 3)",
+        help="drop objects seen in fewer frames (default: 3, or fewer on a slow camera)",
     )
     add("--min-duration", type=_seconds, metavar="SECONDS", help="drop briefer objects")
-    add("--max-gap", type=_seconds, metavar="SECONDS", help="quiet that ends an event (default 1)")
+    add("--max-gap", type=_seconds, metavar="SECONDS", help="quiet that ends an event (default: 1)")
 
     add = parser.add_argument_group("resources").add_argument
     add("--threads", type=_count, metavar="N", help="the most threads to separate with")

@@ -1,5 +1,6 @@
 """Reading single pictures, and sequences of them."""
 
+import os
 import re
 from collections.abc import Generator, Sequence
 from functools import partial
@@ -21,23 +22,38 @@ _GREY_MODES = {"1", "LA"}
 _ORIENTATION = 0x0112
 
 
-def read_image(path: Path) -> Array:
-    """Return a picture upright, at its own depth and without alpha: `(H, W)` or `(H, W, 3)`."""
+def read_image(path: str | os.PathLike[str], *, on_black: bool = False) -> Array:
+    """Return a picture upright, at its own depth and without alpha: `(H, W)` or `(H, W, 3)`.
+
+    With `on_black`, what is transparent is black, whatever colour is stored under it.
+    """
+    path = Path(path)
     if path.suffix.lower() in TIFF_SUFFIXES:
         from fastbg.io.tiff import TiffReader
 
-        return _only_frame(TiffReader(path, Look()))
+        picture = _only_frame(TiffReader(path, Look()))
+        return _on_black(picture) if on_black and picture.shape[2:] in ((2,), (4,)) else picture
     with reading(path, "a picture"), _open(path) as image:
         require_frame_size(image.height, image.width)
-        if image.format == "PNG" and str(image.tile[0][3]).startswith(("RGB;16", "RGBA;16")):
+        deep = image.format == "PNG" and str(image.tile[0][3]).startswith(("RGB;16", "RGBA;16"))
+        see_through = on_black and image.has_transparency_data
+        if deep and not see_through:
             from fastbg.io.video import VideoReader  # Pillow would keep 8 of the 16 bits
 
             return _only_frame(VideoReader(str(path), str(path), Look()))
         if "exif" in image.info and image.getexif().get(_ORIENTATION, 1) != 1:
             ImageOps.exif_transpose(image, in_place=True)
+        if see_through:
+            return _on_black(np.asarray(image.convert("RGBA")))
         if image.mode in _PLAIN_MODES:
             return np.asarray(image)
         return np.asarray(image.convert("L" if image.mode in _GREY_MODES else "RGB"))
+
+
+def _on_black(picture: Array) -> Array:
+    alpha = picture[..., -1:]
+    colours = picture[..., :-1] * (alpha > alpha.max() / 2)
+    return colours if colours.shape[2] == 3 else colours[..., 0]
 
 
 def _open(path: Path) -> ImageFile.ImageFile:

@@ -101,6 +101,15 @@ def test_an_image_gives_a_region_for_each_patch_or_colour(tmp_path, name, first,
     np.testing.assert_array_equal(zones(ignore=path).watched, expected == 0)
 
 
+@pytest.mark.parametrize("name", ["layer.png", "layer.tif", "layer.webp"])
+@pytest.mark.parametrize("channels", [2, 4])
+def test_white_under_transparency_is_no_region(tmp_path, name, channels):
+    picture = np.full((*SHAPE, channels), 255, np.uint8)
+    picture[10:, :, -1] = 0
+    Image.fromarray(picture).save(path := tmp_path / name)
+    np.testing.assert_array_equal(zones(str(path)).watched, picture[..., -1] > 0)
+
+
 def test_a_mask_of_another_size_is_refused():
     with pytest.raises(InputError, match="60x40"):
         zones({"a": np.ones((20, 30), bool)})
