@@ -29,6 +29,9 @@ from .methods.wnnm import wnnm as wnnm
 from .online.model import OnlineSTRPCA as OnlineSTRPCA
 from .online.opencv import BackgroundSubtractor as BackgroundSubtractor
 from .online.result import FrameSeparation as FrameSeparation
+from .precompile import warmup as warmup
 from .separation import Separation as Separation
 from .streaming.local import stream as stream
 from .streaming.part import Part as Part
+
+__version__: str

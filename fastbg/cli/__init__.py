@@ -9,11 +9,12 @@ import atexit
 import gc
 import warnings
 from collections.abc import Sequence
-from importlib import import_module, metadata
+from importlib import import_module
 
+from fastbg import __version__
 from fastbg.cli.console import EXPECTED_ERRORS, FAILED, INTERRUPTED, UsageError, describe, say
 
-_COMMANDS: list[str] = ["demo", "run", "score", "compare"]
+_COMMANDS: list[str] = ["demo", "run", "score", "compare", "warmup"]
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -21,7 +22,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="fastbg", description="Split video into background and moving objects."
     )
-    parser.add_argument("--version", action="version", version=metadata.version("fastbg"))
+    parser.add_argument("--version", action="version", version=__version__)
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in _COMMANDS:
         import_module(f"fastbg.cli.{command}").add_parser(subparsers)
