@@ -273,7 +273,7 @@ def unmoved(pictures: Array, reference: Array, out: Array) -> None:
                     if shift == shift:
                         shifts += min(max(shift, np.float32(-1)), np.float32(1))
                         count += np.float32(1)
-                        matching += abs(shift) < 0.5
-            pull = max(pull, abs(shifts) / (count + 10))
+                        matching += int(abs(shift) < 0.5)
+            pull = max(pull, float(abs(shifts) / (count + 10)))
             known += int(count)
         out[picture] = matching >= _MATCHING_SHARE * known and pull < _LEAST_PULL

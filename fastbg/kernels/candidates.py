@@ -26,18 +26,19 @@ _OUTLINE_DOUBT = 16
 
 
 @inner
-def _mark(evidence: Array, mean: Array, bars: Array, state: Array) -> bool:
-    """Mark bodies, seeds and spots. A spot is 2x2 pixels that are all clear of the noise."""
+def _mark(evidence: Array, mean: Array, bars: Array, side: int, state: Array) -> np.bool_:
+    """Mark bodies, seeds and spots. A spot is a square whose pixels are all clear of the noise."""
     height, width = evidence.shape
     strongest = np.uint8(0)
     for y in range(height):
-        below = min(y + 1, height - 1)
+        below = min(y + side - 1, height - 1)
         for x in range(width):
             body = np.uint8(BODY) if mean[y, x] > THRESHOLD else np.uint8(0)
             state[y, x] = np.uint8(SEED) if mean[y, x] > bars[0, y, x] else body
-        for x in range(width - 1):
-            upper = min(evidence[y, x], evidence[y, x + 1])
-            least = min(upper, min(evidence[below, x], evidence[below, x + 1]))
+        for x in range(width - side + 1):
+            right = np.uint64(x + side - 1)
+            upper = min(evidence[y, x], evidence[y, right])
+            least = min(upper, min(evidence[below, x], evidence[below, right]))
             state[y, x] = max(state[y, x], np.uint8(SPOT) if least > bars[1, y, x] else np.uint8(0))
         for x in range(width):
             strongest = max(strongest, state[y, x])
@@ -45,16 +46,21 @@ def _mark(evidence: Array, mean: Array, bars: Array, state: Array) -> bool:
 
 
 @inner
-def _outline_vote(planes: Array, still: Array, y: int, x: int, out_y: int, out_x: int) -> float:
+def _outline_vote(
+    planes: Array, still: Array, y: int, x: int, out_y: int, out_x: int
+) -> np.float32:
     """Compare the step from inside to outside: 1 if it is all in the still, -1 in the frame."""
     in_frame = in_still = np.float32(0)
-    y, x, out_y, out_x = np.uint64(y), np.uint64(x), np.uint64(out_y), np.uint64(out_x)
+    inside, outside = (np.uint64(y), np.uint64(x)), (np.uint64(out_y), np.uint64(out_x))
     for c in range(4):  # a fixed bound unrolls
         if c < len(planes):
-            here, there = np.float32(planes[c, y, x]), np.float32(planes[c, out_y, out_x])
-            if here * there * still[c, y, x] * still[c, out_y, out_x] > 0:
+            here, there = (
+                np.float32(planes[c, inside[0], inside[1]]),
+                np.float32(planes[c, outside[0], outside[1]]),
+            )
+            if here * there * still[c, inside[0], inside[1]] * still[c, outside[0], outside[1]] > 0:
                 in_frame += abs(here - there) / (here + there)
-                here, there = still[c, y, x], still[c, out_y, out_x]
+                here, there = still[c, inside[0], inside[1]], still[c, outside[0], outside[1]]
                 in_still += abs(here - there) / (here + there)
     return (in_still - in_frame) / (in_still + in_frame + np.float32(0.002))
 
@@ -133,6 +139,7 @@ def find_candidates(
     stills: Array,
     evidence: Array,
     bars: Array,
+    spot_side: int,
     steady: Array,
     reach: int,
     cell: int,
@@ -148,7 +155,7 @@ def find_candidates(
         mean = np.empty(evidence.shape[1:], np.uint8)
         box_blur_bytes(evidence[i], reach, mean)
         _sum_up_cells(mean, cell, cells[i])
-        if _mark(evidence[i], mean, bars, states[i]):
+        if _mark(evidence[i], mean, bars, spot_side, states[i]):
             if len(steady):
                 _confine(steady[i], reach, states[i])
             _judge(levels[i], stills[np.int64(i) % len(stills)], mean, reach, states[i])

@@ -6,44 +6,51 @@ from fastbg.arrays import Array
 from fastbg.kernels.jit import inner, kernel, prange, serial
 from fastbg.kernels.levels import TOP_LEVEL
 
+#: Residuals are clipped to this, so that their differences fit in int16.
+_LARGEST = 16000
+
 
 @inner
-def _smooth_row(residuals: Array, y: int, step: int, limit: float, out: Array) -> None:
-    """Average each residual with those of its 8 neighbours, `step` away, within `limit` of it."""
+def _smooth_row(residuals: Array, y: int, step: int, limit: int, out: Array) -> None:
+    """Move each residual to the mean of itself and its 8 neighbours, `step` away.
+
+    Neighbours further than `limit` from it count as equal to it.
+    """
     height = len(residuals)
     rows = residuals[max(y - step, 0)], residuals[y], residuals[min(y + step, height - 1)]
     for x in range(len(out) - 2 * step):
         centre = rows[1][np.uint64(x + step)]
-        total = count = np.float32(0)
+        pull = np.int16(0)
         for row in range(3):
             for column in range(3):
-                other = rows[row][np.uint64(x + column * step)]
-                near = abs(other - centre) <= limit
-                total += other if near else np.float32(0)
-                count += np.float32(1) if near else np.float32(0)
-        out[np.uint64(x + step)] = total / count
+                gap = np.int16(rows[row][np.uint64(x + column * step)] - centre)
+                near = (gap <= np.int16(limit)) & (gap >= np.int16(-limit))
+                pull = np.int16(pull + (gap if near else np.int16(0)))
+        out[np.uint64(x + step)] = centre + np.int16(np.int32(np.int32(pull) * 7282) >> 16)  # 1 / 9
 
 
 @serial
 def _smooth_plane(levels: Array, grain: float, passes: int, backgrounds: Array) -> None:
     height, width = levels.shape
-    # The margins, like missing values, are NaN, which is near to nothing.
-    residuals = np.empty((2, height, width + 4), np.float32)
+    residuals = np.zeros((2, height, width + 4), np.int16)
     for y in range(height):
-        for x in range(width + 4):
-            residuals[0, y, x] = residuals[1, y, x] = np.nan
         for x in range(width):
-            level, background = np.float32(levels[y, x]), np.float32(backgrounds[y, x])
-            residuals[0, y, x + 2] = level - background if level * background > 0 else np.nan
+            gap = np.int32(np.int32(levels[y, x]) - np.int32(backgrounds[y, x]))
+            residuals[0, y, x + 2] = gap if levels[y, x] and abs(gap) < _LARGEST else 0
     for done in range(passes):
-        limit = np.float32(4 * grain / (1 + 1.5 * done))
+        limit = int(min(4 * grain / (1 + done), _LARGEST / 4))
         for y in range(height):
             _smooth_row(residuals[done], y, done + 1, limit, residuals[1 - done, y])
     for y in range(height):
         for x in range(width):
-            level = np.float32(backgrounds[y, x]) + residuals[passes % 2, y, x + 2]
-            bounded = min(max(level, np.float32(1)), np.float32(TOP_LEVEL))
-            backgrounds[y, x] = np.int32(bounded) if level == level else levels[y, x]
+            level, background = np.int32(levels[y, x]), np.int32(backgrounds[y, x])
+            smooth = np.int32(background + residuals[passes % 2, y, x + 2])
+            usable = (
+                (level != 0) & (background != 0) & (abs(np.int32(level - background)) < _LARGEST)
+            )
+            backgrounds[y, x] = (
+                min(max(smooth, np.int32(1)), np.int32(TOP_LEVEL)) if usable else level
+            )
 
 
 @kernel

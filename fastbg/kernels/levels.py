@@ -13,7 +13,8 @@ TOP_LEVEL = 65535
 
 
 @inner
-def _level(value: float, black: float, per_unit: float) -> int:
+def level_of(value: float, black: float, per_unit: float) -> int:
+    """Return the level of a value."""
     level = np.float32((value - black) * per_unit) + np.float32(0.5)
     level = min(max(level, np.float32(1)), np.float32(TOP_LEVEL))
     return np.int32(level) if value == value else np.int32(0)  # type: ignore[return-value]
@@ -28,16 +29,16 @@ def _load_frame(frame: Array, black: Array, per_unit: Array, out: Array) -> None
     # A constant stride is what lets the two common layouts vectorise.
     if channels == 1:
         for i in range(pixels):
-            planes[0, i] = _level(values[i], zero, gain)
+            planes[0, i] = level_of(values[i], zero, gain)
     elif channels == 3:
         for i in range(pixels):
-            planes[0, i] = _level(values[3 * i], zero, gain)
-            planes[1, i] = _level(values[3 * i + 1], zero, gain)
-            planes[2, i] = _level(values[3 * i + 2], zero, gain)
+            planes[0, i] = level_of(values[3 * i], zero, gain)
+            planes[1, i] = level_of(values[3 * i + 1], zero, gain)
+            planes[2, i] = level_of(values[3 * i + 2], zero, gain)
     else:
         for c in range(channels):
             for i in range(pixels):
-                planes[c, i] = _level(values[channels * i + c], black[c], per_unit[c])
+                planes[c, i] = level_of(values[channels * i + c], black[c], per_unit[c])
 
 
 @kernel

@@ -30,9 +30,9 @@ def _copy_window(plane: Array, top: int, left: int, out: Array) -> None:
 
 
 @inner
-def _squared(first: int, second: int) -> float:
+def _squared(first: int, second: int) -> np.float32:
     gap = np.float32(np.int32(first - second))
-    return gap * gap  # type: ignore[return-value]
+    return gap * gap
 
 
 @inner
@@ -50,8 +50,8 @@ def _average_neighbours(
     red, green, blue = guide[0], guide[min(1, channels - 1)], guide[min(2, channels - 1)]
     for i in range(edges):
         there = np.uint64(i) + shift
-        gap = _squared(red[i], red[there]) + _squared(green[i], green[there])
-        gap = _ONE + (gap + _squared(blue[i], blue[there])) * np.float32(1 / (3 * _ALIKE**2))
+        squares = _squared(red[i], red[there]) + _squared(green[i], green[there])
+        gap = _ONE + (squares + _squared(blue[i], blue[there])) * np.float32(1 / (3 * _ALIKE**2))
         weights[i] = _ONE / (gap * gap)
     for i in range(size - edges):
         weights[np.uint64(edges + i)] = 0
@@ -168,7 +168,7 @@ def _outline_frame(
     evidence: Array, guide: Array, state: Array, shadow: Array, sizes: Array, out: Array
 ) -> None:
     height, width = state.shape
-    side, min_area = 3 * sizes[0], sizes[2]
+    side = 3 * sizes[0]
     out.fill(0)
     for box in _windows(state, side):
         top, left = box[0] * side, box[2] * side
@@ -185,17 +185,6 @@ def _outline_frame(
             for x in range(shape[1]):
                 known = out[top + y, np.uint64(left + x)]  # windows may overlap
                 out[top + y, np.uint64(left + x)] = known if known == OBJECT else labels[y, x]
-    if min_area > 1:
-        objects = np.empty((height, width), np.uint8)
-        for y in range(height):
-            for x in range(width):
-                objects[y, x] = out[y, x] == OBJECT
-        runs, regions, count = regions_of(objects)
-        boxes = region_boxes(runs, regions, count)
-        verdicts = np.empty(count, np.int32)
-        for i in range(count):
-            verdicts[i] = 0 if boxes[i, 4] < min_area else -1
-        paint_runs(runs, regions, verdicts, out)
 
 
 @kernel
@@ -204,8 +193,25 @@ def outline_objects(
 ) -> None:
     """Label the objects and shadows of each frame.
 
-    `shadow` is the usual guide of a cast shadow, or zeros. `sizes` holds, in pixels, the reach,
-    the graph's longest edge and the least area.
+    `shadow` is the usual guide of a cast shadow, or zeros. `sizes` holds, in pixels, the reach and
+    the graph's longest edge.
     """
     for i in prange(len(states)):
         _outline_frame(evidence[i], guide[i], states[i], shadow, sizes, out[i])
+
+
+@kernel
+def drop_small(labels: Array, min_area: float) -> None:
+    """Erase, in place, the objects of fewer pixels than `min_area`."""
+    _, height, width = labels.shape
+    for i in prange(len(labels)):
+        objects = np.empty((height, width), np.uint8)
+        for y in range(height):
+            for x in range(width):
+                objects[y, x] = labels[i, y, x] == OBJECT
+        runs, regions, count = regions_of(objects)
+        boxes = region_boxes(runs, regions, count)
+        verdicts = np.empty(count, np.int32)
+        for region in range(count):
+            verdicts[region] = 0 if boxes[region, 4] < min_area else -1
+        paint_runs(runs, regions, verdicts, labels[i])

@@ -15,13 +15,16 @@ _ZERO, _ONE = np.float32(0), np.float32(1)
 
 @inner
 def _add_groups(values: Array, size: int, out: Array) -> None:
-    """Add the sum of each run of `size` values to `out`."""
+    """Add the sum of each run of `size` values to `out`. Constant sizes vectorise."""
     if size == 1:
         for i in range(len(out)):
             out[i] += values[i]
     elif size == 2:
         for i in range(len(out)):
             out[i] += values[2 * i] + values[2 * i + 1]
+    elif size == 3:
+        for i in range(len(out)):
+            out[i] += values[3 * i] + values[3 * i + 1] + values[3 * i + 2]
     elif size == 4:
         for i in range(len(out)):
             out[i] += values[4 * i] + values[4 * i + 1] + values[4 * i + 2] + values[4 * i + 3]

@@ -33,7 +33,7 @@ class SceneSeparation(Separation):
         main = self._main_shot
         super().__init__(
             clip,
-            main.still()[None],
+            clip.frames[:0],
             method="strpca",
             parameters=parameters,
             converged=all(shot.solution.converged for shot in shots),
@@ -57,7 +57,7 @@ class SceneSeparation(Separation):
         return background
 
     def _build_still(self) -> Array:
-        return self._backdrop[0]
+        return self._main_shot.still(self._clip.frames)
 
 
 @method

@@ -18,6 +18,7 @@ from fastbg.online.result import FrameSeparation
 from fastbg.online.scene import EARLY_FRAMES, FITS, HEADROOM, LiveScene, Settings, Sight
 from fastbg.online.solver import Learning
 from fastbg.scene.align import SHAKY_SHARE, Canvas
+from fastbg.scene.finish import finish_labels
 from fastbg.scene.levels import Scale, evenly
 from fastbg.scene.lighting import Solver
 from fastbg.scene.shots import STEADY, TRAVEL_LIMIT, UNRELATED, relit, travel
@@ -25,7 +26,7 @@ from fastbg.separation import Separation
 from fastbg.threads import check_threads, thread_limit
 
 #: Below this many pixels, waking other threads for one frame costs more than it saves.
-_THREADED_PIXELS = 400_000
+_THREADED_PIXELS = 600_000
 #: Frames for which the scene may be out of sight before it is given up, if `hold` allows.
 _PATIENCE = 200
 #: Frames between two checks that the levels still suit the picture's brightness.
@@ -102,8 +103,9 @@ class OnlineSTRPCA:
         """The empty scene as it is now known, as floats in the shape and units of a frame."""
         if self._shape is None:
             raise InputError("the model has seen no frame yet; call update first")
-        backdrop = self._scenes[0].backdrop
-        return backdrop.scale.to_units(backdrop.still).reshape(self._shape)
+        backdrop, detail = self._scenes[0].backdrop, self._scenes[0].detail
+        with kernel_threads(1):
+            return backdrop.scale.to_units(detail.still(backdrop.still)).reshape(self._shape)
 
     def update(self, frame: ArrayLike) -> FrameSeparation:
         """Separate the next `(H, W)` or `(H, W, C)` frame, and learn from it."""
@@ -122,12 +124,15 @@ class OnlineSTRPCA:
             grid = scene.backdrop.grid
             compared = scene.backdrop.compare(sight.levels, sight.ratios)
             reading = compared.read(scene.detector)
-            labels = np.empty_like(reading.states)
-            reading.outline(grid.reach, scene.shadow, self._options.min_area, labels)
-            labels = Canvas(grid).lift(labels, sight.motion)[0]
+            labels = Canvas(grid).lift(reading.outline(grid.reach, scene.shadow), sight.motion)
+            scale, min_area = scene.backdrop.scale, self._options.min_area
+            labels = finish_labels(labels, sight.unmoved, ready, np.arange(1), scale, min_area)
+            result = FrameSeparation(
+                picture, labels[0], compared, sight.motion, scale, scene.detail
+            )
             if not self.frozen:
                 scene.learn(sight, compared, reading, settings)
-        return FrameSeparation(picture, labels, compared, scene.backdrop.scale, sight.motion)
+        return result
 
     def _checked(self, picture: Array, dtype: np.dtype | None) -> Array:
         """Return a picture as `(1, H, W, C)` for the kernels. The first one fixes the format."""
@@ -237,7 +242,11 @@ class OnlineSTRPCA:
                         blank, model._scale_of(blank), model._settings, given=False
                     )
                 scene = state.restore(template, f"scenes.{index}", arrays)
-                if scene.backdrop.grid != template.backdrop.grid:
+                if (scene.backdrop.grid, scene.detail.canvas, scene.backdrop.scale.halved) != (
+                    template.backdrop.grid,
+                    template.detail.canvas,
+                    template.backdrop.scale.halved,
+                ):
                     raise ValueError("its sizes disagree")
                 model._scenes.append(scene)
             model._dtype = header["dtype"] and np.dtype(header["dtype"])

@@ -2,13 +2,11 @@
 
 from functools import cached_property
 
-import numpy as np
-
 from fastbg.arrays import Array
 from fastbg.kernels.jit import kernel_threads
 from fastbg.kernels.outline import OBJECT, SHADOW
-from fastbg.scene.align import Canvas
 from fastbg.scene.comparison import Comparison
+from fastbg.scene.detail import Detail
 from fastbg.scene.levels import Scale
 
 
@@ -20,11 +18,18 @@ class FrameSeparation:
     """
 
     def __init__(
-        self, frame: Array, labels: Array, compared: Comparison, scale: Scale, motion: Array
+        self,
+        frame: Array,
+        labels: Array,
+        compared: Comparison,
+        motion: Array,
+        scale: Scale,
+        detail: Detail,
     ) -> None:
         self.mask: Array = labels == OBJECT
         self._frame, self._labels = frame, labels
         self._compared, self._scale, self._motion = compared, scale, motion
+        self._detail = detail
 
     @cached_property
     def shadow(self) -> Array:
@@ -35,9 +40,9 @@ class FrameSeparation:
     def background(self) -> Array:
         """The scene without its objects, as floats in the frame's shape and units."""
         with kernel_threads(1):
-            lit = Canvas(self._compared.grid).lift(self._compared.backgrounds(), self._motion)
-        background = self._scale.to_units(lit).reshape(self._frame.shape)
-        return np.where(np.isnan(background), self._frame, background)
+            lit = self._detail.backgrounds(self._compared.backgrounds(), self._motion)[0]
+        frame = self._frame.reshape(*self._frame.shape[:2], -1)
+        return self._scale.to_units(lit, frame).reshape(self._frame.shape)
 
     @cached_property
     def foreground(self) -> Array:

@@ -19,8 +19,9 @@ from fastbg.scene.align import (
     Tracker,
 )
 from fastbg.scene.comparison import Comparison, Detector, Reading
+from fastbg.scene.detail import Detail
 from fastbg.scene.grain import measure_grain
-from fastbg.scene.levels import Grid, Scale, Survey
+from fastbg.scene.levels import Scale, Survey
 from fastbg.scene.lighting import RANK, Ratios, Solver, principal_patterns
 from fastbg.scene.model import Backdrop, first_noise, fit_scene
 from fastbg.scene.noise import USUAL, Noise, contrast_of, nearby
@@ -71,7 +72,9 @@ class Settings(NamedTuple):
 class Sight(NamedTuple):
     """One frame, laid on a scene's still."""
 
-    levels: Array
+    frame: Array  #: `(1, H, W, C)`, as it came
+    unmoved: Array  #: its levels
+    levels: Array  #: those, on the still
     survey: Survey
     ratios: Ratios
     motion: Array  #: `(1, 2, 3)`
@@ -82,6 +85,7 @@ class LiveScene:
     """Everything that is known of one scene."""
 
     backdrop: Backdrop
+    detail: Detail
     noise: Noise
     detector: Detector
     shadow: Array
@@ -100,12 +104,16 @@ class LiveScene:
     @classmethod
     def start(cls, picture: Array, scale: Scale, settings: Settings, *, given: bool) -> "LiveScene":
         """Take a `(1, H, W, C)` picture as the still."""
-        grid = Grid.of(*picture.shape[1:3])
+        grid = scale.grid(picture)
         levels = scale.load(picture, np.arange(1))
         backdrop = Backdrop.of(grid, scale, levels.astype(np.float32))
         noise = Noise.guess(backdrop.compare(levels, Ratios.of(backdrop.survey, backdrop.survey)))
+        detail = Detail.blank(Canvas(grid), scale, picture.shape[1:])
+        if scale.halved:
+            detail = detail.learnt(scale.load_whole(picture, np.arange(1)), STILL[None], levels)
         return cls(
             backdrop,
+            detail,
             noise,
             noise.detector(grid, backdrop.still, scale, settings.sensitivity),
             noise.shadow(),
@@ -127,7 +135,7 @@ class LiveScene:
     def sight(self, frame: Array, *, stabilize: bool) -> Sight:
         """Align a `(1, H, W, C)` frame with the still, and compare their lighting."""
         grid, motion = self.backdrop.grid, STILL[None]
-        levels = self.backdrop.scale.load(frame, np.arange(1))
+        levels = unmoved = self.backdrop.scale.load(frame, np.arange(1))
         survey = grid.survey(levels)
         if stabilize:
             found = self.tracker.align(survey.greys, self.motion)
@@ -138,7 +146,9 @@ class LiveScene:
                 levels = Canvas(grid).place(levels, motion)
                 survey = grid.survey(levels)
         self.motion = motion
-        return Sight(levels, survey, Ratios.of(survey, self.backdrop.survey), motion)
+        return Sight(
+            frame, unmoved, levels, survey, Ratios.of(survey, self.backdrop.survey), motion
+        )
 
     def resemblance(self, sight: Sight) -> float:
         """Return the share of a frame that shows this scene."""
@@ -184,6 +194,9 @@ class LiveScene:
             self._note_activity(sight, reading, learn_every)
         if refreshing:
             backdrop, noise = self.backdrop, self.noise
+            if backdrop.scale.halved:
+                whole = backdrop.scale.load_whole(sight.frame, np.arange(1))
+                self.detail = self.detail.learnt(whole, sight.motion, frame.backgrounds())
             noise.darkenings *= _KEEP
             noise.note_darkenings(frame, reading)
             noise.contrast = max(_KEEP * noise.contrast, contrast_of(*frame.residuals()))

@@ -24,8 +24,8 @@ def _parts(value: Any) -> dict[str, Any] | None:
     """Return the named parts of a record or a list, or None for an array or a number."""
     if is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in fields(value)}
-    if isinstance(value, tuple):
-        return value._asdict()  # type: ignore[attr-defined]
+    if hasattr(value, "_asdict"):
+        return value._asdict()
     return {str(i): part for i, part in enumerate(value)} if isinstance(value, list) else None
 
 
@@ -44,7 +44,7 @@ def restore(template: Any, name: str, arrays: dict[str, Array]) -> Any:
     if parts is None:
         stored = arrays[name]
         if not isinstance(template, np.ndarray):
-            return type(template)(stored)
+            return type(template)(stored.tolist())
         fixed = slice(1 if name.endswith(_GROWING) else 0, None)
         if (stored.shape[fixed], stored.dtype) != (template.shape[fixed], template.dtype):
             raise ValueError(f"{name} has shape {stored.shape} and dtype {stored.dtype}")

@@ -45,7 +45,7 @@ def corner_shifts(motions: Array, grid: Grid) -> Array:
     return (motions - STILL) @ corners
 
 
-def _pooled(motions: Array, factor: float) -> Array:
+def rescaled(motions: Array, factor: float) -> Array:
     """Express motions on a grid with `factor` times as many pixels along each side."""
     scaled = np.array(motions, np.float64, order="C")
     stretch = scaled[..., 0] + scaled[..., 1] - 1
@@ -79,10 +79,13 @@ class Tracker:
         unmoved(greys, self.points, steady)
         found = Alignment(np.repeat(STILL[None], len(greys), 0), np.zeros(len(greys)), steady)
         if not steady.all():
-            motions = _pooled(guesses[~steady], 1 / self.reach)
+            motions = rescaled(guesses[~steady], 1 / self.reach)
             benefits = np.empty(len(motions))
             align_pictures(greys[~steady], self.points, motions, benefits)
-            found.motions[~steady], found.benefits[~steady] = _pooled(motions, self.reach), benefits
+            found.motions[~steady], found.benefits[~steady] = (
+                rescaled(motions, self.reach),
+                benefits,
+            )
         return found
 
     def motions(self, greys: Array, guesses: Array, proof: float) -> Array:

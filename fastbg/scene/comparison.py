@@ -31,6 +31,7 @@ class Detector(NamedTuple):
 
     precision: Array  #: the lower triangle of the inverse of the tolerated covariance
     bars: Array  #: `(2, H, W)`: the evidence that a seed must pass, and that a spot must
+    spot_side: int  #: 2, or 1 where each pixel is the mean of four already
 
 
 class Reading(NamedTuple):
@@ -56,10 +57,14 @@ class Reading(NamedTuple):
         """Return 1 on and around ghosts."""
         return self._covered(GHOST, 2 * reach)
 
-    def outline(self, reach: int, shadow: Array, min_area: int | None, out: Array) -> None:
-        """Write the labels of `kernels.outline`."""
-        sizes = np.array([reach, LONGEST_EDGE * reach, min(min_area or 0, 2**31)], np.int64)
-        outline_objects(self.evidence, self.guide, self.states, shadow, sizes, out)
+    def outline(self, reach: int, shadow: Array) -> Array:
+        """Return the labels of `kernels.outline`."""
+        sizes, labels = (
+            np.array([reach, LONGEST_EDGE * reach], np.int64),
+            np.empty_like(self.states),
+        )
+        outline_objects(self.evidence, self.guide, self.states, shadow, sizes, labels)
+        return labels
 
 
 @dataclass(frozen=True)
@@ -121,7 +126,15 @@ class Comparison:
         weigh_evidence(*self._operands, (0,) * channels, detector.precision, evidence, guide)
         lengths = self.grid.reach, self.grid.cell
         find_candidates(
-            self.levels, self.stills, evidence, detector.bars, steady, *lengths, states, cells
+            self.levels,
+            self.stills,
+            evidence,
+            detector.bars,
+            detector.spot_side,
+            steady,
+            *lengths,
+            states,
+            cells,
         )
         return Reading(evidence, guide, states, cells)
 

@@ -1,14 +1,15 @@
 """The units and the lengths in which the scene stage works, whatever the video's own."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastbg.arrays import Array
 from fastbg.clip import spread_sample, value_range
+from fastbg.kernels.halving import load_halved
 from fastbg.kernels.levels import TOP_LEVEL, load_levels
 from fastbg.kernels.survey import CELL, survey
 
@@ -20,6 +21,9 @@ _SPANS_TO_BLACK, _SPANS_TO_TOP = 4, 100
 _QUANTISED_VALUES = 16
 #: The side of a square frame in which the reach is one pixel.
 _SIDE_PER_REACH = 140
+#: Frames of this many pixels or more are worked on at half size: a camera's finest detail is
+#: mostly noise, and a quarter of the pixels is four times as fast.
+HALVED_PIXELS = 640 * 480
 #: Pixels worked on at once: the stages' arrays for them fit in the last-level cache.
 _BLOCK_PIXELS = 1_500_000
 
@@ -33,6 +37,7 @@ class Scale:
     span: float  #: levels from the picture's dark end to its bright end
     white: float  #: the level at which the camera may saturate
     quantum: float  #: levels between neighbouring values, or 0
+    halved: bool  #: whether each level is the mean of 2x2 pixels
 
     @classmethod
     def of(
@@ -61,19 +66,40 @@ class Scale:
             black[group], per_unit[group] = zero, gain
         steps = np.diff(np.unique(values[~np.isnan(values)]).astype(np.float64))
         quantum = steps.min() if len(steps) >= _QUANTISED_VALUES else 0.0
-        return cls(black, per_unit, *(float(x * gain) for x in (span, top - zero, quantum)))
+        halved = frames.shape[1] * frames.shape[2] >= HALVED_PIXELS
+        quantum /= 1 + halved  # rounding errors average out as noise does
+        span, white, quantum = (float(length * gain) for length in (span, top - zero, quantum))
+        return cls(black, per_unit, span, white, quantum, halved)
+
+    def grid(self, frames: Array) -> "Grid":
+        """Return the size at which `(T, H, W, C)` frames are worked on."""
+        return Grid.of(*(-(-side // (1 + self.halved)) for side in frames.shape[1:3]))
 
     def load(self, frames: Array, picks: Array, out: Array | None = None) -> Array:
         """Return `frames[picks]`, which are `(T, H, W, C)`, as levels."""
-        _, height, width, channels = frames.shape
-        levels = np.empty((len(picks), channels, height, width), np.uint16) if out is None else out
-        load_levels(frames, picks.astype(np.int64), self.black, self.per_unit, levels)
-        return levels
+        if out is None:
+            grid = self.grid(frames)
+            out = np.empty((len(picks), frames.shape[3], grid.height, grid.width), np.uint16)
+        convert = load_halved if self.halved else load_levels
+        convert(frames, picks.astype(np.int64, copy=False), self.black, self.per_unit, out)
+        return out
 
-    def to_units(self, levels: Array) -> Array:
-        """Return `(..., C, H, W)` levels as `(..., H, W, C)` floats in the video's units."""
-        known = np.where(levels > 0, levels, np.float32(np.nan))
-        return np.moveaxis(known, -3, -1) / self.per_unit + self.black
+    def load_whole(self, frames: Array, picks: Array) -> Array:
+        """Return `frames[picks]` as levels, at their own size."""
+        return replace(self, halved=False).load(frames, picks)
+
+    def to_units(self, levels: Array, unknown: Any = np.nan, out: Array | None = None) -> Array:
+        """Return `(..., C, H, W)` levels as `(..., H, W, C)` floats in the video's units.
+
+        Missing levels take their values from `unknown`.
+        """
+        interleaved = np.moveaxis(levels, -3, -1)
+        out = np.empty(interleaved.shape, self.black.dtype) if out is None else out
+        for c, (black, per_unit) in enumerate(zip(self.black, self.per_unit, strict=True)):
+            out[..., c] = interleaved[..., c] / per_unit + black
+        if not levels.all():
+            np.copyto(out, unknown, where=interleaved == 0)
+        return out
 
 
 class Survey(NamedTuple):

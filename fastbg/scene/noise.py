@@ -127,7 +127,9 @@ class Noise:
         seeds = np.minimum(SEED_BAR + SEED_RISE * middles, HIGHEST_BAR)
         spots = np.minimum(SPOT_BAR + SPOT_RISE * peaks, 1)
         bars = np.stack([seeds, spots])
-        return Detector(precision, grid.per_pixel((255 * bars).astype(np.uint8)))
+        return Detector(
+            precision, grid.per_pixel((255 * bars).astype(np.uint8)), 1 if scale.halved else 2
+        )
 
     def note_activity(self, cells: Array) -> None:
         """Set the activity from the `cells` of readings."""

@@ -20,6 +20,8 @@ from fastbg.scene.align import (
     then,
 )
 from fastbg.scene.comparison import Comparison
+from fastbg.scene.detail import DETAIL_FRAMES, Detail
+from fastbg.scene.finish import finish_labels
 from fastbg.scene.levels import Grid, Scale, Survey, evenly
 from fastbg.scene.lighting import Ratios, Solver
 from fastbg.scene.model import Backdrop, fit_scene, sample_size
@@ -44,7 +46,8 @@ class Footage:
         past = np.count_nonzero(numbers < 0)
         if not past:
             return self.scale.load(self.frames, numbers)
-        levels = np.empty((len(numbers), self.frames.shape[3], *self.frames.shape[1:3]), np.uint16)
+        shape = len(numbers), self.frames.shape[3], self.grid.height, self.grid.width
+        levels = np.empty(shape, np.uint16)
         self.scale.load(self.earlier, numbers[:past] + len(self.earlier), levels[:past])
         self.scale.load(self.frames, numbers[past:], levels[past:])
         return levels
@@ -85,18 +88,31 @@ class Shot:
             survey = self.backdrop.grid.survey(levels)
         return self.backdrop.compare(levels, Ratios.of(survey, self.backdrop.survey))
 
-    def still(self) -> Array:
-        """Return the `(H, W, C)` still image in the video's units."""
-        return self.backdrop.scale.to_units(self.canvas.crop(self.backdrop.still[0]))
+    def _lit(self, frames: Array, part: slice | Array) -> tuple[Array, Array, Array]:
+        """Return the numbers, motions and backgrounds on the canvas of some of its frames."""
+        numbers, motions = np.arange(self.frames.start, self.frames.stop)[part], self.motions[part]
+        levels = self.backdrop.scale.load(frames, numbers)
+        return numbers, motions, self.compare(levels, motions).unsmoothed().backgrounds()
+
+    def _detail(self, frames: Array) -> Detail:
+        scale = self.backdrop.scale
+        detail = Detail.blank(self.canvas, scale, frames.shape[1:])
+        if scale.halved:
+            numbers, motions, lit = self._lit(frames, evenly(0, len(self.frames), DETAIL_FRAMES))
+            detail = detail.learnt(scale.load_whole(frames, numbers), motions, lit)
+        return detail
+
+    def still(self, frames: Array) -> Array:
+        """Return the `(H, W, C)` still image, in the units of the clip's frames."""
+        return self.backdrop.scale.to_units(self._detail(frames).still(self.backdrop.still))
 
     def write_backgrounds(self, frames: Array, out: Array) -> None:
         """Write the backgrounds of this shot's frames into an array like `frames`."""
-        scale, numbers = self.backdrop.scale, np.arange(self.frames.start, self.frames.stop)
-        for block in self.canvas.frame.blocks(len(numbers)):
-            levels, motions = scale.load(frames, numbers[block]), self.motions[block]
-            lit = self.canvas.lift(self.compare(levels, motions).backgrounds(), motions)
-            # What lies off the canvas was never learnt, and counts as background.
-            out[numbers[block]] = scale.to_units(np.where(lit > 0, lit, levels))
+        detail = self._detail(frames)
+        for block in detail.canvas.frame.blocks(len(self.frames)):
+            numbers, motions, lit = self._lit(frames, block)
+            part = slice(numbers[0], numbers[-1] + 1)
+            self.backdrop.scale.to_units(detail.backgrounds(lit, motions), frames[part], out[part])
 
 
 def _typical(greys: Array) -> int:
@@ -171,8 +187,9 @@ def label_clip(
 ) -> tuple[Array, list[Shot]]:
     """Return the `(T, H, W)` labels of `kernels.outline`, and the shots."""
     count, height, width, _ = clip.frames.shape
-    grid, options = Grid.of(height, width), clip.options
+    options = clip.options
     scale = Scale.of(clip.frames, evenly(0, count, 16), options.data_range)
+    grid = scale.grid(clip.frames)
     footage = Footage(clip.frames, earlier, grid, scale)
     ranges, poses = find_shots(footage.survey, count, grid, stabilize=stabilize)
     labels, shots = np.empty((count, height, width), np.uint8), []
@@ -186,15 +203,16 @@ def label_clip(
         detector = shot.noise.detector(canvas.grid, shot.backdrop.still, scale, options.sensitivity)
         shadow, proof = shot.noise.shadow(), SLIGHT_BENEFIT if sample.shaky else FAIR_BENEFIT
         for block in grid.blocks(len(frames)):
-            levels, out = footage.load(numbers[block]), labels[frames.start : frames.stop][block]
+            picks = numbers[block]
+            levels = footage.load(picks)
             survey = grid.survey(levels)
             if stabilize:
                 motions[block] = tracker.motions(survey.greys, motions[block], proof)
             reading = shot.compare(levels, motions[block], survey).read(detector)
-            found = out if canvas.holds_as_is(motions[block]) else np.empty_like(reading.states)
-            reading.outline(grid.reach, shadow, options.min_area, found)
-            if found is not out:
-                out[:] = canvas.lift(found, motions[block])
+            found = canvas.lift(reading.outline(grid.reach, shadow), motions[block])
+            labels[picks] = finish_labels(
+                found, levels, clip.frames, picks, scale, options.min_area
+            )
             clip.report(frames.start + block.stop, count)
         shots.append(shot)
     return labels, shots

@@ -6,7 +6,8 @@ from fastbg.arrays import Array
 from fastbg.clip import Clip, require_memory, spread_sample
 from fastbg.kernels.outline import OBJECT
 from fastbg.scene.comparison import Comparison
-from fastbg.scene.levels import Grid, Scale, evenly
+from fastbg.scene.finish import finish_labels
+from fastbg.scene.levels import Scale, evenly
 from fastbg.scene.lighting import even_lighting
 from fastbg.scene.model import REFITS, first_noise, sample_size
 from fastbg.scene.noise import DEVIATIONS
@@ -32,9 +33,9 @@ def masks_against(clip: Clip, backdrop: Array) -> Array:
         return _outlying_entries(clip, backdrop)
     frames, height, width, channels = clip.frames.shape
     require_memory(frames * height * width)
-    grid = Grid.of(height, width)
+    scale = Scale.of(clip.frames, evenly(0, frames, 16), clip.options.data_range)
+    grid = scale.grid(clip.frames)
     picks = evenly(0, frames, sample_size(grid, channels) // 2)
-    scale = Scale.of(clip.frames, picks, clip.options.data_range)
     backdrop = np.ascontiguousarray(backdrop, clip.dtype).view()
     backdrop.flags.writeable = False
 
@@ -60,8 +61,12 @@ def masks_against(clip: Clip, backdrop: Array) -> Array:
 
     labels = np.empty((frames, height, width), np.uint8)
     for block in grid.blocks(frames):
-        reading = compare(np.arange(frames)[block]).smoothed(grain).read(detector)
-        reading.outline(grid.reach, shadow, clip.options.min_area, labels[block])
-        labels[block] &= OBJECT
+        picks = np.arange(block.start, block.stop)
+        compared = compare(picks)
+        found = compared.smoothed(grain).read(detector).outline(grid.reach, shadow)
+        found = finish_labels(
+            found, compared.levels, clip.frames, picks, scale, clip.options.min_area
+        )
+        np.bitwise_and(found, OBJECT, out=labels[block])
         clip.report(block.stop, frames)
     return labels.view(bool)
