@@ -26,10 +26,11 @@ def write_video(path, video, codec="ffv1", pixels="bgr0", *, times=None, rotatio
     muxer = options.pop("muxer", {})
     with av.open(str(path), "w", container_options=muxer) as container:
         stream = container.add_stream(codec, rate=25, options=options)
-        stream.height, stream.width = video[0].shape[:2]
-        stream.pix_fmt = pixels
+        context = stream.codec_context
+        context.height, context.width = video[0].shape[:2]
+        context.pix_fmt = pixels
         tick = Fraction(1, 25 if str(path).endswith((".avi", ".mpg")) else 1000)
-        stream.codec_context.time_base = tick
+        context.time_base = tick
         if rotation:
             stream.set_display_rotation(rotation)
         for image, time in zip(video, times, strict=True):

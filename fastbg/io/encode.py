@@ -60,9 +60,10 @@ class _VideoWriter(Writer):
         self.container = av.open(str(path.absolute()), "w", container_options=muxer)
         rate = Fraction(self.speed / self.period).limit_denominator(100_000)
         self.stream = self.container.add_stream(codec, rate=rate, options=options["encoder"])
-        self.stream.width, self.stream.height = size
-        self.stream.pix_fmt = pixels
-        self.stream.time_base = self.stream.codec_context.time_base = _TICK
+        context = self.stream.codec_context
+        context.width, context.height = size
+        context.pix_fmt = pixels
+        self.stream.time_base = context.time_base = _TICK
 
     def _tick(self, frame: Frame) -> int:
         tick = round((frame.time - self.origin) / self.speed * _TICK.denominator)
@@ -117,7 +118,8 @@ class Mp4Writer(_VideoWriter):
         # Fragments stay readable after a crash, and closing makes a plain MP4 of them.
         muxer = {"movflags": "hybrid_fragmented+frag_keyframe+empty_moov"}
         self._start(path, "libx264", size, "yuv420p", encoder=encoder, muxer=muxer)
-        self.stream.colorspace, self.stream.color_range = _BT601, _LIMITED_RANGE
+        context = self.stream.codec_context
+        context.colorspace, context.color_range = _BT601, _LIMITED_RANGE
         self.reformatter = VideoReformatter()
 
     def write(self, frames: Iterable[Frame]) -> None:

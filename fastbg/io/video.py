@@ -27,13 +27,15 @@ _STREAM_TIMEOUT = 20.0
 _MAX_DISORDER = 0.2
 #: FFmpeg would draw any text file as a film of a terminal.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
+#: PyAV 18, the last for Python 3.11, refuses a file whose tags are not UTF-8 unless told not to.
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:2] == "18" else {}
 
 
 def open_container(name: str) -> InputContainer:
     """Open a file with no access to the network, or a stream or a camera by its name."""
     # The limit keeps FFmpeg from decoding a huge frame just to describe it. It counts padding.
     options = {"max_pixels": str(2 * MAX_FRAME_PIXELS)}
-    start = partial(av.open, mode="r", metadata_errors="replace")
+    start = partial(av.open, mode="r", **_LENIENT_TAGS)
     if name.startswith(CAMERA):
         device = name.removeprefix(CAMERA)
         driver, address = {
@@ -71,7 +73,7 @@ class VideoReader(Reader):
             stream = _video_stream(container)
             if stream is None or container.format.name in _TEXT_FORMATS:
                 raise VideoError(f"{self.name}: holds no video that FFmpeg can decode")
-            require_frame_size(stream.height, stream.width)
+            require_frame_size(stream.codec_context.height, stream.codec_context.width)
         self.rate = float(stream.guessed_rate or stream.average_rate or 0) or None
         seconds = (container.duration or 0) / av.time_base
         count = stream.frames or round(seconds * (self.rate or 0))
@@ -86,7 +88,7 @@ class VideoReader(Reader):
         by_arrival = container.format.name == "avi"
         stream = _video_stream(container)
         with container, ExitStack() as cleanup:
-            # Freeing a decoder whose threads are busy hangs if the host has PyAV's log on.
+            # Freeing a decoder whose threads are busy hangs if the host turns PyAV's log on.
             cleanup.callback(stream.codec_context.flush_buffers)
             for number, frame in enumerate(self._decode(container, stream)):
                 ticks = frame.dts if by_arrival else frame.pts
@@ -94,7 +96,9 @@ class VideoReader(Reader):
                 yield Entry(number, time, partial(self._picture, frame))
 
     def _decode(self, container: InputContainer, stream: Any) -> Iterator[av.VideoFrame]:
-        stream.thread_type = "AUTO"
+        # Frame threads work on between calls. If they log through Python as it exits, it hangs.
+        logged = av.logging.get_level() is not None
+        stream.codec_context.thread_type = "SLICE" if logged else "AUTO"
         damage = Damage(container, stream, self.report)
         for packet in damage.packets():
             try:
@@ -133,7 +137,7 @@ def _video_stream(container: InputContainer) -> Any:
         for stream in container.streams.video
         if stream.codec_context and not stream.disposition & av.stream.Disposition.attached_pic
     ]
-    return max(films, key=lambda stream: stream.width * stream.height, default=None)
+    return max(films, key=lambda s: s.codec_context.width * s.codec_context.height, default=None)
 
 
 def _pixel_format(stored: av.VideoFormat, grey: bool) -> str:
