@@ -38,7 +38,7 @@ class Monitor:
             falling to 2 at 8 frames a second and to 1 at 4.
         min_duration: Drop objects whose first and last frames are fewer seconds apart.
         max_gap: An event ends after this many seconds with no object.
-        fps: The frame rate, for masks that come without times.
+        rate: Frames a second, for masks that come without times.
         source_shape: The video's `(H, W)`, if the masks were made from a resized copy. Regions,
             `min_area` and all results are then in the video's pixels.
     """
@@ -53,10 +53,10 @@ class Monitor:
         min_frames: int | None = None,
         min_duration: float = 0.0,
         max_gap: float = 1.0,
-        fps: float = 25.0,
+        rate: float = 25.0,
         source_shape: tuple[int, ...] | None = None,
     ) -> None:
-        require_positive(min_frames=min_frames, fps=fps)
+        require_positive(min_frames=min_frames, rate=rate)
         limits = {"min_area": min_area, "min_duration": min_duration, "max_gap": max_gap}
         for name, value in limits.items():
             if not 0 <= value < math.inf:
@@ -64,7 +64,7 @@ class Monitor:
         self._zones = Zones.of(shape, regions, ignore, source_shape or shape)
         self._tracker = Tracker(self._zones, min_area, min_duration)
         self._events = EventFinder(max_gap)
-        self._fps, self._min_frames = fps, min_frames
+        self._rate, self._min_frames = rate, min_frames
         self._last: Moment | None = None
 
     @property
@@ -85,10 +85,10 @@ class Monitor:
         stack = self._checked(masks)
         first = self._last.frame + 1 if self._last else 0
         numbers = _per_frame(frames, np.arange(first, first + len(stack)), "frames").astype(int)
-        seconds = _per_frame(times, numbers / self._fps, "times").astype(float).round(6)
+        seconds = _per_frame(times, numbers / self._rate, "times").astype(float).round(6)
         activity = Activity([], [])
         for mask, number, time in zip(stack, numbers.tolist(), seconds.tolist(), strict=True):
-            period = max(time - self._last.time, 0) if self._last else 1 / self._fps
+            period = max(time - self._last.time, 0) if self._last else 1 / self._rate
             self._last = Moment(number, time, self._last.clock + period if self._last else 0.0)
             spanning = math.ceil((_FLICKER - TIME_MARGIN) / max(period, _FLICKER / _MIN_FRAMES))
             pixels, needed = foreground(mask).view(np.uint8), int(self._min_frames or spanning)
@@ -147,7 +147,7 @@ class _Options(TypedDict, total=False):
     min_frames: int | None
     min_duration: float
     max_gap: float
-    fps: float
+    rate: float
     source_shape: tuple[int, ...] | None
 
 
@@ -158,7 +158,7 @@ def find_objects(
 
     Args:
         masks: `(T, H, W)`, such as `Separation.mask`.
-        times: Each frame's time in seconds. By default they follow from `fps`, which is 25.
+        times: Each frame's time in seconds. By default they follow from `rate`, which is 25.
         **options: `regions`, `ignore`, `min_area`, `min_duration` and the others of `Monitor`.
     """
     return _watch(masks, times, options).objects
@@ -171,7 +171,7 @@ def find_events(
 
     Args:
         masks: `(T, H, W)`, such as `Separation.mask`.
-        times: Each frame's time in seconds. By default they follow from `fps`, which is 25.
+        times: Each frame's time in seconds. By default they follow from `rate`, which is 25.
         **options: `regions`, `ignore`, `min_area`, `min_duration` and the others of `Monitor`.
     """
     return sorted(_watch(masks, times, options).events)

@@ -32,7 +32,7 @@ def add_parser(subparsers: Any) -> None:
     add("--start", type=int, metavar="N", help="the first frame (default: 0, or where labels are)")
     add("--frames", type=int, default=_FRAMES, metavar="N", help="how many (default: %(default)s)")
     add("--resize", type=float, metavar="FACTOR", help="work on smaller frames")
-    add("--grey", action="store_true", help="drop the colour")
+    add("--grey", "--gray", action="store_true", help="use the brightness only")
     add("--threads", type=int, metavar="N", help="the most threads to use")
     add("-o", "--output", type=Path, metavar="PNG", help="the contact sheet (default: compare.png)")
     add("--force", action="store_true", help="replace the contact sheet if it exists")
@@ -85,7 +85,7 @@ def _compare(arguments: argparse.Namespace) -> int:
         tiles.append([(caption, pictures.to_rgb(result.still, levels)), *overlays])
     if arguments.json:
         clip = {"first_frame": numbers[0], "frames": len(video)}
-        print(json.dumps({"version": _FORMAT_VERSION, **clip, "methods": report}, indent=2))
+        print(json.dumps({"format_version": _FORMAT_VERSION, **clip, "methods": report}, indent=2))
     if tiles:
         write_whole(sheet, pictures.contact_sheet(tiles))
         say(f"the contact sheet is {sheet}")

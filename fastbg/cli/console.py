@@ -1,5 +1,6 @@
 """What the commands tell the user, on stderr."""
 
+import functools
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,18 +44,19 @@ def progress_bar(label: str, total: int | None, *, quiet: bool = False, unit: st
     return tqdm(desc=label, total=total, unit=unit, leave=False, disable=quiet or None)
 
 
+@functools.cache  # so once in a process
+def _say_compiling() -> None:
+    say("compiling for this machine; later runs start at once")
+
+
 @contextmanager
 def compile_notice() -> Iterator[None]:
     """Explain the wait, once, if a kernel has to be compiled."""
     from numba.core import event
 
     class Notice(event.Listener):
-        said = False
-
         def on_start(self, _: object) -> None:
-            if not self.said:
-                self.said = True
-                say("compiling for this machine; later runs start at once")
+            _say_compiling()
 
         def on_end(self, _: object) -> None:
             pass

@@ -72,7 +72,7 @@ def _score(arguments: argparse.Namespace) -> None:
         means = {f"mean of {name}": row for name, row in categories.items()}
         rows = {**sequences, **means, "mean of the categories": overall}
     if arguments.json:
-        print(json.dumps({"version": _FORMAT_VERSION, **report}, indent=2))
+        print(json.dumps({"format_version": _FORMAT_VERSION, **report}, indent=2))
     else:
         print_measures(rows)
 

@@ -5,10 +5,10 @@ import uuid
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from fastbg import __version__
 from fastbg.errors import VideoError
 from fastbg.io.names import is_live, public_name
 from fastbg.io.source import Source
@@ -48,7 +48,7 @@ class Job:
         """Return what `run.json` holds before the first mask."""
         return {
             "format_version": checkpoint.FORMAT_VERSION,
-            "fastbg": metadata.version("fastbg"),
+            "fastbg": __version__,
             "id": self.id,
             "status": "running",
             "input": source.name,
@@ -87,7 +87,7 @@ class Job:
             "watch": {k: _brief(v) for k, v in self.watch.items()},
             "regions": stage.zones.digest,
             "outputs": sorted(output.name for output in outputs),
-            "version": metadata.version("fastbg"),
+            "version": __version__,
         }
         return json.loads(checkpoint.as_json(settings))
 

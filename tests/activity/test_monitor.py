@@ -66,7 +66,7 @@ def test_insects_of_two_frames_are_dropped_by_default():
 def test_at_a_low_frame_rate_one_sighting_counts():
     masks = walk(blank(), [5, 6], 10, 10, step=60)
     assert [s.frame for s in find_objects(masks, np.arange(40) / 2)] == [5, 6]
-    assert find_objects(masks, fps=2, min_frames=2) == find_objects(masks, fps=10) == []
+    assert find_objects(masks, rate=2, min_frames=2) == find_objects(masks, rate=10) == []
 
 
 def test_rain_is_dropped_by_a_minimum_size_and_duration():
@@ -88,7 +88,7 @@ def test_events_split_at_a_long_gap_but_not_between_distant_frames():
     masks = walk(walk(blank(), range(5), 5, 5), range(20, 25), 40, 80)
     assert [e.objects for e in find_events(masks)] == [2]
     assert [e[2:4] for e in find_events(masks, max_gap=0.5)] == [(0, 4), (20, 24)]
-    assert [e[2:4] for e in find_events(masks, fps=1 / 60)] == [(0, 4), (20, 24)]
+    assert [e[2:4] for e in find_events(masks, rate=1 / 60)] == [(0, 4), (20, 24)]
 
 
 def test_a_clock_that_is_set_back_does_not_join_events():
@@ -158,7 +158,7 @@ def test_state_stays_small_through_one_endless_event():
 
 
 def test_frame_numbers_can_be_given():
-    monitor = Monitor((60, 120), fps=10)
+    monitor = Monitor((60, 120), rate=10)
     objects = monitor.update(walk(blank(3), range(3), 5, 5), frames=[100, 102, 104]).objects
     assert [s[:2] for s in objects] == [(100, 10), (102, 10.2), (104, 10.4)]
 
