@@ -51,12 +51,13 @@ def _compare(arguments: argparse.Namespace) -> int:
 
     from fastbg import pictures
     from fastbg.evaluation.trials import trial
+    from fastbg.io.reader import resized
     from fastbg.io.writers import write_whole
 
     plans, sheet, truth = _plans(arguments), _sheet_path(arguments), _truth(arguments)
-    video, numbers = _read(arguments, truth)
+    video, numbers, full_size = _read(arguments, truth)
     if truth:  # find out now, not after the first method, if the labels do not fit
-        truth.tally(zip(numbers, repeat(np.zeros(video.shape[1:3], bool))), partial=True)
+        truth.tally(zip(numbers, repeat(np.zeros(full_size[::-1], bool))), partial=True)
     size = f"{video.shape[2]}x{video.shape[1]}"
     say(f"comparing on frames {numbers[0]} to {numbers[-1]}, {size}; compilation is not timed")
     if not arguments.json:
@@ -71,7 +72,7 @@ def _compare(arguments: argparse.Namespace) -> int:
             continue
         row = {name: getattr(result, name) for name in ("seconds", "peak_bytes", "converged")}
         if truth:
-            masks = zip(numbers, result.mask, strict=True)
+            masks = zip(numbers, (resized(mask, full_size) for mask in result.mask), strict=True)
             row["f_measure"] = truth.tally(masks, partial=True).score.f_measure
         report[plan.method] = row
         if not arguments.json:
@@ -137,10 +138,13 @@ def _truth(arguments: argparse.Namespace) -> "Truth | None":
     if arguments.truth:
         return Truth.at(arguments.truth)
     cdnet = CdnetFolder.at(Path(arguments.input))
-    return Truth.at(cdnet.path) if cdnet and cdnet.groundtruth and not arguments.resize else None
+    return Truth.at(cdnet.path) if cdnet and cdnet.groundtruth else None
 
 
-def _read(arguments: argparse.Namespace, truth: "Truth | None") -> tuple["Array", list[int]]:
+def _read(
+    arguments: argparse.Namespace, truth: "Truth | None"
+) -> tuple["Array", list[int], tuple[int, int]]:
+    """Return the frames, their numbers, and their `(width, height)` before any resizing."""
     import numpy as np
 
     from fastbg.clip import require_memory
@@ -160,4 +164,6 @@ def _read(arguments: argparse.Namespace, truth: "Truth | None") -> tuple["Array"
     source.warn()
     if len(frames) < 3:
         raise InputError(f"{source.name}: has fewer than 3 frames from {start} on; start earlier")
-    return np.stack([frame.image for frame in frames]), [frame.number for frame in frames]
+    assert source.full_size is not None
+    video = np.stack([frame.image for frame in frames])
+    return video, [frame.number for frame in frames], source.full_size

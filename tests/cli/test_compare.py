@@ -34,6 +34,13 @@ def test_each_method_is_scored_where_the_labels_are(capsys):
         assert sheet.height == 2 * (240 + 22)
 
 
+def test_resized_masks_are_scored_at_the_size_of_the_labels(capsys):
+    assert main([*COMPARE, "--truth", "truth.npz", "--resize", "0.5", "--json"]) == 0
+    masks = fastbg.median(fastbg.read("street.npy", resize=0.5)).mask.repeat(2, 1).repeat(2, 2)
+    expected = score(masks[30:], SCENE.mask[30:]).f_measure
+    assert json.loads(capsys.readouterr().out)["methods"]["median"]["f_measure"] == expected > 0.5
+
+
 def test_nothing_is_replaced_unasked(folder, capsys):
     (folder / "compare.png").write_text("mine")
     assert main(COMPARE) == 0
@@ -50,7 +57,8 @@ def test_nothing_is_replaced_unasked(folder, capsys):
 def test_wrong_calls_are_refused(capsys):
     assert main(["compare", "street.npy", "--methods", "mog2"]) == 2
     assert main([*COMPARE, "--start", "59"]) == 1
-    assert main([*COMPARE, "--truth", "truth.npz", "--resize", "0.5"]) == 1
+    np.save("cropped.npy", SCENE.labels[:, :40])
+    assert main([*COMPARE, "--truth", "cropped.npy"]) == 1
     assert not capsys.readouterr().out
 
 
