@@ -55,6 +55,7 @@ plugins:
       handlers:
         python:
           options:
+            extensions: [docs/runtime_signatures.py]
             heading_level: 3
             show_root_heading: true
             show_source: false
