@@ -23,7 +23,7 @@ from fastbg.threads import thread_limit
 _LONG = FITS[-1] + 16
 #: Frames that are enough to compile for one more dtype or number of channels.
 _SHORT = 4
-#: Heights and widths. The online model spreads only a large frame over threads.
+#: Heights and widths. Only a large frame is halved, or spread over threads by the online model.
 _SMALL, _LARGE = (120, 160), (600, 800)
 #: The options of scenes that each take a path of their own through the pipeline.
 _HARD_SCENES: tuple[dict[str, Any], ...] = (
@@ -61,7 +61,8 @@ def _jobs(common: bool) -> Iterator[Callable[[], None]]:
     yield partial(_run_pipeline, (_LONG, *_LARGE), True, np.uint8, {})
     for dtype in (np.uint8,) if common else (np.uint8, np.uint16, np.float32):
         for colour in True, False:
-            yield partial(_run_pipeline, (_SHORT, *_LARGE), colour, dtype, {})
+            for size in _SMALL, _LARGE:
+                yield partial(_run_pipeline, (_SHORT, *size), colour, dtype, {})
             if not common:
                 yield partial(_run_other_methods, colour, dtype)
     yield _run_outputs
