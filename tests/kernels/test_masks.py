@@ -1,0 +1,125 @@
+"""Filters, regions and outlines against SciPy."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from fastbg.kernels import filters, regions
+from fastbg.kernels.candidates import BODY, SEED
+from fastbg.kernels.outline import OBJECT, SHADOW, drop_small, smooth_on_graph
+from fastbg.scene.comparison import Reading
+from tests.naive import scene as naive
+
+sides = st.sampled_from([1, 2, 3, 7, 8, 9, 16, 23, 67])
+shapes, reaches = st.tuples(sides, sides), st.sampled_from([1, 2, 3, 10])
+rngs, densities = st.integers(0, 99).map(np.random.default_rng), st.sampled_from([0, 0.03, 0.5, 1])
+
+
+@given(shapes, reaches, rngs)
+def test_box_blur(shape, reach, rng):
+    plane, out = rng.random(shape, np.float32), np.empty(shape, np.float32)
+    filters.box_blur(plane, reach, out)
+    np.testing.assert_allclose(out, naive.blur(plane, reach), atol=1e-5)
+
+
+@given(shapes, reaches | st.just(127), rngs, st.sampled_from([0, 255]))
+def test_box_blur_of_bytes(shape, reach, rng, lowest):
+    plane, out = rng.integers(lowest, 256, shape, np.uint8), np.empty(shape, np.uint8)
+    filters.box_blur_bytes(plane, reach, out)
+    np.testing.assert_allclose(out, naive.blur(plane, reach), atol=2)
+
+
+@given(shapes, reaches, rngs, densities, st.sampled_from([0, 1]))
+def test_spread(shape, reach, rng, density, value):
+    seeds = rng.random(shape) < density
+    mask = (seeds == value).astype(np.uint8)
+    filters.spread(mask, reach, value)
+    np.testing.assert_array_equal(mask == value, ndimage.maximum_filter(seeds, 2 * reach + 1))
+
+
+@given(shapes, rngs, densities | st.just(0.4))
+def test_regions_with_their_boxes_and_peaks(shape, rng, density):
+    values = rng.integers(1, 256, shape, np.uint8) * (rng.random(shape) < density)
+    expected, count = ndimage.label(values, naive.EIGHT)
+    runs, labels, found = regions.regions_of(values)
+    painted = np.zeros(shape, int)
+    for (y, start, stop), label in zip(runs, labels, strict=True):
+        painted[y, start:stop] = label + 1
+    assert found == count
+    np.testing.assert_array_equal(painted, expected)
+    assert regions.region_boxes(runs, labels, count).tolist() == [
+        [y.start, y.stop, x.start, x.stop, np.sum(expected == label)]
+        for label, (y, x) in enumerate(ndimage.find_objects(expected), 1)
+    ]
+    peaks = [values[expected == label].max() for label in range(1, count + 1)]
+    assert regions.region_peaks(runs, labels, count, values).tolist() == peaks
+
+
+@given(shapes, rngs, st.sampled_from([0, 0.5, 0.7, 0.9]))
+def test_fill_holes(shape, rng, density):
+    mask = (rng.random(shape) < density).astype(np.uint8)
+    expected = ndimage.binary_fill_holes(mask, naive.EIGHT)
+    regions.fill_holes(mask)
+    np.testing.assert_array_equal(mask, expected)
+
+
+@given(shapes, st.integers(1, 4), st.sampled_from([1, 4, 12]), rngs)
+def test_smoothing_on_the_graph(shape, channels, longest, rng):
+    evidence = rng.integers(0, 256, shape, np.uint8)
+    guide = rng.integers(-9, 9, (channels, *shape), np.int8)
+    expected = naive.smooth_on_graph(evidence, guide, longest)
+    smooth_on_graph(evidence, guide, longest)
+    np.testing.assert_allclose(evidence, expected, atol=0.51)
+
+
+def reading_of(strong, state=SEED, shape=None):
+    """Return the reading of a frame with evidence on `strong`, and a guide that shows `shape`."""
+    guide = (strong if shape is None else shape)[None, None] * np.int8(60)
+    cells = np.zeros((1, 2, 1, 1), np.uint8)
+    return Reading(strong[None] * np.uint8(250), guide, strong[None] * np.uint8(state), cells)
+
+
+def outlined(reading):
+    return reading.outline(1, np.zeros(3, np.float32))[0] == OBJECT
+
+
+def box(top, bottom, left, right):
+    mask = np.zeros((60, 70), bool)
+    mask[top:bottom, left:right] = True
+    return mask
+
+
+@given(shapes, rngs, st.sampled_from([0, 0.003, 0.02]), st.integers(1, 2))
+def test_what_is_hidden_covers_objects_their_margins_and_holes(shape, rng, density, reach):
+    objects = rng.random(shape) < density
+    near = ndimage.maximum_filter(objects, 6 * reach + 1)
+    reading = reading_of(objects)
+    expected = ndimage.binary_fill_holes(near, naive.EIGHT)
+    np.testing.assert_array_equal(reading.hidden(reach)[0], expected)
+    assert not reading.ghosts(reach).any()
+
+
+def test_an_outline_fills_holes_and_needs_a_seed():
+    solid = box(10, 50, 10, 50)
+    ring = solid & ~box(20, 40, 20, 40)
+    mask = outlined(reading_of(ring))
+    assert mask[11:49, 11:49].all()
+    assert not mask[~solid].any()
+    assert not outlined(reading_of(ring, BODY)).any()
+
+
+def test_an_outline_follows_the_guide_and_drops_a_halo():
+    solid, haloed = box(20, 40, 20, 40), box(19, 41, 19, 41)
+    assert outlined(reading_of(haloed))[haloed & ~solid].mean() > 0.9
+    assert outlined(reading_of(haloed, shape=solid))[haloed & ~solid].mean() < 0.1
+
+
+@given(shapes, rngs, st.integers(1, 5))
+def test_only_objects_below_the_least_area_are_dropped(shape, rng, least):
+    labels = rng.choice(np.uint8([0, OBJECT, SHADOW]), (1, *shape))
+    numbers, _ = ndimage.label(labels[0] == OBJECT, naive.EIGHT)
+    small = (numbers > 0) & (np.bincount(numbers.ravel())[numbers] < least)
+    expected = labels * ~small
+    drop_small(labels, float(least))
+    np.testing.assert_array_equal(labels, expected)

@@ -1,0 +1,99 @@
+"""fastbg inside another program. Each case has a process of its own."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from numba.core.dispatcher import Dispatcher
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import fastbg
+from fastbg.kernels.jit import kernel_threads, thread_count
+from fastbg.threads import thread_limit
+from tests import host
+
+ROOT = Path(__file__).parents[1]
+
+
+def python(*arguments, cwd=ROOT, **environment):
+    environment = {"NUMBA_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2", **environment}
+    return subprocess.run(
+        [sys.executable, *arguments],
+        cwd=cwd,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=900,
+    )
+
+
+@pytest.fixture(scope="module", params=["workqueue", "omp", "tbb"])
+def report(request):
+    layer = {"NUMBA_THREADING_LAYER": request.param}
+    run = python("-m", "tests.host", **layer)
+    if "No threading layer could be loaded" in run.stderr:
+        pytest.skip(f"Numba has no {request.param} here")
+    assert run.returncode == 0, run.stderr
+    report = json.loads(run.stdout)  # which also shows that the library printed nothing
+    assert report["layer"] == request.param
+    return report
+
+
+def test_threads_and_children_get_the_same_results(report):
+    assert report["digests"] == dict.fromkeys(report["digests"], host.digest())
+
+
+def test_the_hosts_settings_are_left_alone(report):
+    assert report["after"] == report["before"]
+    assert report["blas"] == report["before"]["blas"]
+    assert report["numba"] == [2, 1]
+
+
+def test_importing_is_lazy_and_typed():
+    run = python("-c", "import fastbg, sys; print({'numba', 'scipy', 'av'} & set(sys.modules))")
+    assert run.stdout.strip() == "set()"
+    assert (Path(fastbg.__file__).parent / "py.typed").exists()
+
+
+def test_a_kernel_runs_with_nowhere_to_cache(tmp_path):
+    package = tmp_path / "fastbg"
+    shutil.copytree(Path(fastbg.__file__).parent, package, ignore=lambda *_: ["__pycache__"])
+    # Files stand where the folders would go, since permissions do not stop root.
+    blocked = package / "kernels" / "__pycache__"
+    blocked.touch()
+    code = (
+        "import numpy as np, fastbg.kernels.sums as sums;"
+        "print(sums.total(np.ones(5, 'f4')), sums.total.stats.cache_path)"
+    )
+    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked / "home"))
+    run = python("-c", code, cwd=tmp_path, **nowhere)
+    assert run.stdout.split() == ["5.0", "None"], run.stderr
+
+
+def test_every_compiled_function_releases_the_gil():
+    host.digest()
+    compiled = []
+    for name, module in list(sys.modules.items()):
+        for value in vars(module).values() if name.startswith("fastbg.") else ():
+            twins = [cell.cell_contents for cell in getattr(value, "__closure__", None) or ()]
+            compiled += [found for found in (value, *twins) if isinstance(found, Dispatcher)]
+    assert len(compiled) > 50
+    assert all(function.targetoptions["nogil"] for function in compiled)
+
+
+def test_limits_nest_and_are_undone_after_an_error():
+    def blas():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        before = thread_count(), blas()
+        with pytest.raises(LookupError), thread_limit(1):
+            with thread_limit(None), kernel_threads(None):
+                assert thread_count() == 1
+            assert 1 in blas()
+            raise LookupError
+        assert (thread_count(), blas()) == before
