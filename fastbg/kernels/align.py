@@ -209,7 +209,7 @@ def _rescale(motion: Array, factor: float) -> None:
 
 
 @serial
-def _align(picture: Array, reference: Array, motion: Array) -> float:
+def _align(picture: Array, reference: Array, coarsest: int, motion: Array) -> float:
     points = reference[0]
     seen = np.empty(POINTS, np.float32)
     before, after = np.empty(POINTS, np.float32), np.empty(POINTS, np.float32)
@@ -217,10 +217,10 @@ def _align(picture: Array, reference: Array, motion: Array) -> float:
     _residuals(points, seen, before)
     half = _halve(picture)
     pyramid = picture, half, _halve(half)
-    _rescale(motion, 1 / 2**PYRAMID_LEVELS)
-    for level in range(PYRAMID_LEVELS - 1, -1, -1):
+    _rescale(motion, 0.5 / (1 << coarsest))
+    for level in range(coarsest, -1, -1):
         _rescale(motion, 2.0)
-        if level == PYRAMID_LEVELS - 1:
+        if level == coarsest:
             _search(pyramid[level], reference[level], motion)
         _refine(pyramid[level], reference[level], motion, _STIFFNESS[level])
     _sample(picture, points, motion, seen)
@@ -240,14 +240,16 @@ def _align(picture: Array, reference: Array, motion: Array) -> float:
 
 
 @kernel
-def align_pictures(pictures: Array, reference: Array, motions: Array, benefits: Array) -> None:
-    """Refine each `(2, 3)` map from the reference's pixels to a picture's.
+def align_pictures(
+    pictures: Array, reference: Array, coarsest: int, motions: Array, benefits: Array
+) -> None:
+    """Refine each `(2, 3)` map from the reference's pixels to a picture's, from level `coarsest` down.
 
     A benefit is the share of the points that the map brings closer than no motion does, less the
     share that it takes further.
     """
     for i in prange(len(pictures)):
-        benefits[i] = _align(pictures[i], reference, motions[i])
+        benefits[i] = _align(pictures[i], reference, coarsest, motions[i])
 
 
 @serial

@@ -31,7 +31,7 @@ def _mark(evidence: Array, mean: Array, bars: Array, side: int, state: Array) ->
     height, width = evidence.shape
     strongest = np.uint8(0)
     for y in range(height):
-        below = min(y + side - 1, height - 1)
+        below = y + side - 1 if y + side <= height else max(y - 1, 0)
         for x in range(width):
             body = np.uint8(BODY) if mean[y, x] > THRESHOLD else np.uint8(0)
             state[y, x] = np.uint8(SEED) if mean[y, x] > bars[0, y, x] else body

@@ -46,12 +46,12 @@ def _average_neighbours(
     channels, size = guide.shape
     edges = max(size - step, 0)
     shift = np.uint64(step)
-    # Grey counts three times, so that one loop serves every number of channels.
-    red, green, blue = guide[0], guide[min(1, channels - 1)], guide[min(2, channels - 1)]
+    # One loop serves every number of channels: grey counts three times, and depth is the last.
+    first, middle, last = guide[0], guide[channels // 2], guide[channels - 1]
     for i in range(edges):
         there = np.uint64(i) + shift
-        squares = _squared(red[i], red[there]) + _squared(green[i], green[there])
-        gap = _ONE + (squares + _squared(blue[i], blue[there])) * np.float32(1 / (3 * _ALIKE**2))
+        squares = _squared(first[i], first[there]) + _squared(middle[i], middle[there])
+        gap = _ONE + (squares + _squared(last[i], last[there])) * np.float32(1 / (3 * _ALIKE**2))
         weights[i] = _ONE / (gap * gap)
     for i in range(size - edges):
         weights[np.uint64(edges + i)] = 0

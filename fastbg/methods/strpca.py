@@ -10,6 +10,7 @@ from fastbg.arrays import Array
 from fastbg.clip import Clip, Common, require_memory, require_positive
 from fastbg.errors import InputError
 from fastbg.kernels.outline import OBJECT, SHADOW
+from fastbg.linalg.checks import require_count, require_weight, require_window
 from fastbg.methods.common import method
 from fastbg.scene.lighting import Solver
 from fastbg.scene.pipeline import Shot, label_clip
@@ -104,6 +105,9 @@ def strpca(
         if (past.shape[1:], past.dtype) != (clip.frames.shape[1:], clip.frames.dtype):
             raise InputError("the frames of history must have the video's shape and dtype")
     require_positive(sparsity=sparsity, tol=tol)
+    require_weight(spatial=spatial, temporal=temporal)
+    require_count(neighbours=neighbours, patch_size=patch_size, max_iter=max_iter)
+    require_window(window)
     solver = Solver(sparsity, spatial, temporal, neighbours, patch_size, window, tol, max_iter)
     require_memory(clip.frames[..., 0].size * (1 + shadows))
     labels, shots = label_clip(clip, past, solver, stabilize=stabilize)

@@ -68,8 +68,8 @@ class OnlineSTRPCA:
         check_threads(threads)
         if basis_update not in ("closed", "gradient"):
             raise InputError(f'basis_update is {basis_update!r}; pass "closed" or "gradient"')
-        if not modes or not set(modes) <= {1, 2, 3}:
-            raise InputError(f"modes is {modes!r}; pass one or more of 1, 2 and 3")
+        if np.ndim(modes) != 1 or not len(modes) or not set(modes) <= {1, 2, 3}:
+            raise InputError(f"modes is {modes!r}; pass a tuple of one or more of 1, 2 and 3")
         self.frozen = frozen
         self._options = Options(sensitivity, min_area, data_range=data_range, threads=threads)
         learning = Learning(basis_update, tuple(sorted(set(map(int, modes)))))
@@ -121,6 +121,7 @@ class OnlineSTRPCA:
                 with thread_limit(threads):
                     sight = scene.warm_up(sight, settings)
                 scene.age += bool(self.frozen)
+            scene.heed_light(sight, settings)
             grid = scene.backdrop.grid
             compared = scene.backdrop.compare(sight.levels, sight.ratios)
             reading = compared.read(scene.detector)
@@ -136,7 +137,8 @@ class OnlineSTRPCA:
 
     def _checked(self, picture: Array, dtype: np.dtype | None) -> Array:
         """Return a picture as `(1, H, W, C)` for the kernels. The first one fixes the format."""
-        if self._shape not in (None, picture.shape) or self._dtype not in (None, dtype):
+        other_dtype = self._dtype is not None and self._dtype != dtype
+        if other_dtype or self._shape not in (None, picture.shape):
             raise InputError(
                 f"the frame has shape {picture.shape} and dtype {dtype}, but this model has "
                 f"{self._shape} and {self._dtype or 'any'}; convert the frame, or use a new model"

@@ -28,6 +28,8 @@ from fastbg.scene.noise import USUAL, Noise, contrast_of, nearby
 
 #: The ages, in frames, at which a young scene is fitted anew by the batch method.
 FITS = (3, 8, 20, 48)
+#: Fits up to this age choose the still afresh.
+_CHOOSING = 8
 #: The frames of a young scene that are kept for that. They thin out, as recent frames are alike.
 EARLY_FRAMES = (0, 1, 2, 4, 6, 7, 10, 13, 16, 19, 24, 29, 34, 39, 43, 47)
 #: Frames between two steps of learning, and between two refreshes of the tolerances: in a young
@@ -143,6 +145,9 @@ class LiveScene:
             proof = CLEAR_BENEFIT if self.young and not self.given else FAIR_BENEFIT
             if found.benefits[0] > (SLIGHT_BENEFIT if self.shake > SHAKY_SHARE else proof):
                 motion = found.motions
+            elif found.benefits[0] < 0 and self.shake > 1 / _RECENT:
+                motion = self.motion  # the search failed, and the camera had moved
+            if (motion != STILL).any():
                 levels = Canvas(grid).place(levels, motion)
                 survey = grid.survey(levels)
         self.motion = motion
@@ -157,8 +162,11 @@ class LiveScene:
     def fit(self, levels: Array, settings: Settings) -> None:
         """Learn from several aligned frames at once, as the batch method does."""
         grid, scale = self.backdrop.grid, self.backdrop.scale
-        still = self.backdrop.still.copy() if self.given else None
-        self.backdrop, self.noise, solution = fit_scene(levels, grid, scale, settings.solver, still)
+        # Later fits keep the still, or an object that came and stopped would outvote it.
+        still = self.backdrop.still.copy() if self.given or self.age >= _CHOOSING else None
+        self.backdrop, self.noise, solution = fit_scene(
+            levels, grid, scale, settings.solver, still, ghosts=not self.given
+        )
         self.lightings[:] = 0
         self._note_lightings(solution.low_rank.reshape(len(levels), -1))
         self._refresh(settings)
@@ -177,6 +185,14 @@ class LiveScene:
         if self.age + 1 == FITS[-1]:
             self.early = self.early[:0].copy()
         return sight
+
+    def heed_light(self, sight: Sight, settings: Settings) -> None:
+        """Widen at once the tolerances of a faint scene whose light has begun to change."""
+        if self.backdrop.strength < 1:
+            needed = sight.ratios.contrast(self.backdrop.survey)
+            if needed > self.noise.contrast:
+                self.noise.contrast = 1.5 * needed  # room for it to go on changing
+                self._refresh(settings)
 
     def learn(self, sight: Sight, frame: Comparison, reading: Reading, settings: Settings) -> None:
         """Count a frame, and learn from it whatever is due."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastbg.arrays import Array
-from fastbg.kernels.align import align_pictures, reference_points, unmoved
+from fastbg.kernels.align import PYRAMID_LEVELS, align_pictures, reference_points, unmoved
 from fastbg.kernels.levels import unwarp_labels, warp_levels
 from fastbg.scene.levels import Grid
 
@@ -22,6 +22,8 @@ FAIR_BENEFIT = 0.1
 SLIGHT_BENEFIT = 0.04
 #: A camera shakes if this share of its frames has clearly moved.
 SHAKY_SHARE = 0.25
+#: A motion whose benefit is below this is worse than none.
+_ASTRAY = -0.05
 _RETRIES = 2
 STILL = np.eye(2, 3)
 
@@ -78,15 +80,25 @@ class Tracker:
         steady = np.empty(len(greys), bool)
         unmoved(greys, self.points, steady)
         found = Alignment(np.repeat(STILL[None], len(greys), 0), np.zeros(len(greys)), steady)
-        if not steady.all():
-            motions = rescaled(guesses[~steady], 1 / self.reach)
-            benefits = np.empty(len(motions))
-            align_pictures(greys[~steady], self.points, motions, benefits)
-            found.motions[~steady], found.benefits[~steady] = (
-                rescaled(motions, self.reach),
-                benefits,
-            )
+        if steady.all():
+            return found
+        found.benefits[~steady] = -np.inf
+        # Fine texture has nothing to show on the coarse levels, which then lead astray.
+        for coarsest in (PYRAMID_LEVELS - 1, 0):
+            pending = np.flatnonzero(found.benefits < _ASTRAY)
+            if len(pending):
+                self._improve(found, greys, pending, guesses[pending], coarsest)
         return found
+
+    def _improve(
+        self, found: Alignment, greys: Array, which: Array, guesses: Array, coarsest: int
+    ) -> None:
+        """Search again for the motions of some pictures, and keep those that do better."""
+        motions, benefits = rescaled(guesses, 1 / self.reach), np.empty(len(which))
+        align_pictures(greys[which], self.points, coarsest, motions, benefits)
+        better = benefits > found.benefits[which]
+        found.motions[which[better]] = rescaled(motions[better], self.reach)
+        found.benefits[which[better]] = benefits[better]
 
     def motions(self, greys: Array, guesses: Array, proof: float) -> Array:
         """Return the motions whose benefit passes `proof`, and the guesses for the rest."""
@@ -98,10 +110,7 @@ class Tracker:
             if not (len(clear) and len(unclear)):
                 break
             nearest = clear[np.abs(clear - unclear[:, None]).argmin(axis=1)]
-            again = self.align(greys[unclear], found.motions[nearest])
-            better = again.benefits > found.benefits[unclear]
-            found.motions[unclear[better]] = again.motions[better]
-            found.benefits[unclear[better]] = again.benefits[better]
+            self._improve(found, greys, unclear, found.motions[nearest], PYRAMID_LEVELS - 1)
         believed = found.steady | (found.benefits > proof)
         return np.where(believed[:, None, None], found.motions, guesses)
 

@@ -26,7 +26,9 @@ class Detail:
         """Start with none, for `(H, W, C)` frames that are worked on as `canvas`."""
         if scale.halved:
             across, down = canvas.margins
-            canvas = Canvas(Grid(*shape[:2], 2 * canvas.frame.reach), (2 * across, 2 * down))
+            canvas = Canvas(
+                Grid(shape[0], shape[1], 2 * canvas.frame.reach), (2 * across, 2 * down)
+            )
         channels, grid = shape[2] if scale.halved else 0, canvas.grid
         ratios = np.ones((channels, grid.height, grid.width), np.float32)
         return cls(canvas, ratios, np.zeros(ratios[:, ::2, ::2].shape, np.float32))

@@ -20,6 +20,9 @@ OUTLIER, FAINTEST = 0.15, 0.15
 #: A share of matching texture below this may be chance. Objects may hide all but one part in
 #: this many of it before the resemblance falls.
 _SOME_TEXTURE, _TEXTURE_SLACK = 0.1, 3
+#: A change is of the light if no more than this share of the cells changed less. Objects must
+#: then be this many times as strong.
+_BROAD_SHARE, _CONTRAST_PER_CHANGE = 0.8, 4.0
 
 
 class Solver(NamedTuple):
@@ -66,6 +69,15 @@ class Ratios(NamedTuple):
         if usual_texture < _SOME_TEXTURE:
             return self.likeness
         return np.minimum(self.likeness, _TEXTURE_SLACK * self.texture / usual_texture)
+
+    def contrast(self, reference: Survey) -> float:
+        """Return the contrast, in levels, that objects need to stand out from the changing light.
+
+        The lighting is never fitted exactly, and its error grows with the change.
+        """
+        changes = np.sort(np.abs(self.logs[:, 0]).reshape(len(self.logs), -1))
+        broad = float(changes[:, int(_BROAD_SHARE * changes.shape[1])].max())
+        return _CONTRAST_PER_CHANGE * broad * float(np.nan_to_num(reference.colours[0, 0]).mean())
 
     def local_brightness(self) -> Array:
         """Return the `(n, rows, columns)` log brightness that the exposure leaves."""

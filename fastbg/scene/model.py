@@ -18,7 +18,7 @@ from fastbg.scene.still import first_still, remove_ghosts, steady_parts
 GHOST_ROUNDS, REFITS = 2, 2
 #: Where the grain is below this many quantisation steps, a codec has frozen the noise and releases
 #: it in bursts. Such a scene is taken to have objects of at least this share of the span.
-_VISIBLE_GRAIN, CODEC_CONTRAST = 1.25, 0.2
+_VISIBLE_GRAIN, CODEC_CONTRAST = 1.6, 0.2
 #: Frames that a scene is learnt from: as many as fit in the bytes given, within these limits.
 MOST_SAMPLES, _FEWEST_SAMPLES, _SAMPLE_BYTES = 64, 20, 250e6
 
@@ -73,36 +73,45 @@ def first_noise(
     return noise, grain, sample
 
 
+def _guess(backdrop: Backdrop, levels: Array, ratios: Ratios) -> tuple[Noise, Comparison]:
+    noise, backdrop.grain, sample = first_noise(backdrop.compare(levels, ratios), backdrop.scale)
+    noise.contrast = max(noise.contrast, ratios.contrast(backdrop.survey))
+    return noise, sample
+
+
 def fit_scene(
-    levels: Array, grid: Grid, scale: Scale, solver: Solver, still: Array | None = None
+    levels: Array,
+    grid: Grid,
+    scale: Scale,
+    solver: Solver,
+    still: Array | None = None,
+    *,
+    ghosts: bool = True,
 ) -> tuple[Backdrop, Noise, Solution]:
     """Learn a scene from a sample of its aligned frames, in order of time.
 
-    A `still` that is given is refined in place, and trusted to hold no ghosts.
+    A `still` that is given is refined in place. Without `ghosts`, it is trusted to hold none.
     """
     survey = grid.survey(levels)
-    backdrop = Backdrop.of(
-        grid, scale, first_still(levels, survey, grid) if still is None else still
-    )
+    still = first_still(levels, survey, grid) if still is None else still
+    backdrop = Backdrop.of(grid, scale, still)
     ratios = Ratios.of(survey, backdrop.survey)
-    sample = backdrop.compare(levels, ratios)
-    noise, backdrop.grain, sample = first_noise(sample, scale)
+    noise, sample = _guess(backdrop, levels, ratios)
     steady = steady_parts(survey.greys, ratios.exposures)
-    for _ in range(GHOST_ROUNDS if still is None else 0):
-        detector = noise.detector(grid, sample.stills, scale, 1.0)
-        found, peaks = remove_ghosts(sample, detector, steady)
+    for _ in range(GHOST_ROUNDS if ghosts else 0):
+        found, cells = remove_ghosts(sample, noise.detector(grid, still, scale, 1.0), steady)
         if found:
             backdrop.resurvey()
             ratios = Ratios.of(survey, backdrop.survey)
-            noise, backdrop.grain, sample = first_noise(backdrop.compare(levels, ratios), scale)
-        noise.note_activity(peaks)
+            noise, sample = _guess(backdrop, levels, ratios)
+        noise.note_activity(cells)
         if not found:
             break
     backdrop.patterns, solution = learn_patterns(ratios, solver)
-    backdrop.strength = noise.strength(grid, backdrop.still[0], scale)
+    backdrop.strength = noise.strength(grid, still[0], scale)
     for refit in range(REFITS):
         ratios = Ratios.of(survey, backdrop.survey) if refit else ratios
         sample = backdrop.compare(levels, ratios)
-        noise.refit(sample, noise.detector(grid, sample.stills, scale, 1.0), follow=True)
+        noise.refit(sample, noise.detector(grid, still, scale, 1.0), follow=True)
         backdrop.resurvey()
     return backdrop, noise, solution

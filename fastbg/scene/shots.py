@@ -157,6 +157,6 @@ def find_shots(
             starts.append(int(probes[index]))
         elif began:  # a change may take a few probes to settle
             first = index - began
-            starts.append(_cut_between(survey, probes[max(first - SETTLED, 0)], probes[first]))
+            starts.append(_cut_between(survey, probes[max(first - SETTLED, 0)], probes[first + 1]))
         poses.append(watch.pose)
     return Shots(_join_short(starts, count), _smooth_path(probes, np.array(poses), count))
