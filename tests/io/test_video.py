@@ -163,7 +163,8 @@ def test_an_odd_name_is_a_plain_file(tmp_path, monkeypatch, name):
 
 def test_tags_that_are_not_utf8_are_no_obstacle(tmp_path):
     path = write_video(tmp_path / "a.avi", VIDEO[:3])
-    assert b"Lavf" in (content := path.read_bytes())
+    content = path.read_bytes()
+    assert b"Lavf" in content
     path.write_bytes(content.replace(b"Lavf", "Café".encode("latin-1")))
     assert np.array_equal(fastbg.read(path), VIDEO[:3])
 
