@@ -9,6 +9,7 @@ import random
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numba
 import numpy as np
@@ -43,7 +44,25 @@ def settings():
 
 def in_child(start_method):
     with multiprocessing.get_context(start_method).Pool(1) as pool:
-        return pool.apply_async(digest).get(timeout=600)
+        return pool.apply_async(digest).get(timeout=300)
+
+
+@contextmanager
+def call_in_progress():
+    """Keep another thread in the middle of a call."""
+    inside, leave = threading.Event(), threading.Event()
+
+    def pause(done, total):
+        inside.set()
+        leave.wait()
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(fastbg.strpca, np.zeros((5, 8, 8), np.uint8), progress=pause)
+        try:
+            assert inside.wait(300)
+            yield
+        finally:
+            leave.set()
 
 
 def main():
@@ -62,10 +81,8 @@ def main():
     if "fork" in multiprocessing.get_all_start_methods():
         warnings.simplefilter("ignore", DeprecationWarning)
         digests["fork"] = in_child("fork")
-        busy = threading.Thread(target=digest)
-        busy.start()
-        digests["fork during a call"] = in_child("fork")
-        busy.join()
+        with call_in_progress():
+            digests["fork during a call"] = in_child("fork")
     digests["spawn"] = in_child("spawn")
     report = {"digests": digests, "before": before, "after": after, "blas": blas}
     print(json.dumps(report | {"layer": numba.threading_layer(), "numba": numba_threads}))

@@ -5,8 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 from numba.core.dispatcher import Dispatcher
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -17,6 +20,7 @@ from fastbg.threads import thread_limit
 from tests import host
 
 ROOT = Path(__file__).parents[1]
+FLAT = np.zeros((3, 4, 5), np.uint8)
 
 
 def python(*arguments, cwd=ROOT, **environment):
@@ -51,6 +55,15 @@ def test_the_hosts_settings_are_left_alone(report):
     assert report["after"] == report["before"]
     assert report["blas"] == report["before"]["blas"]
     assert report["numba"] == [2, 1]
+
+
+def test_results_in_two_threads_do_not_wait_for_each_other(monkeypatch):
+    """A lock that they shared could also be held at a fork, and hang the child."""
+    both_inside = threading.Barrier(2, timeout=10)
+    monkeypatch.setattr(fastbg.Separation, "_build_mask", lambda _: (both_inside.wait(), FLAT)[1])
+    with ThreadPoolExecutor(2) as pool:
+        masks = list(pool.map(lambda video: fastbg.median(video).mask, [FLAT, FLAT]))
+    np.testing.assert_array_equal(masks, [FLAT, FLAT])
 
 
 def test_importing_is_lazy_and_typed():

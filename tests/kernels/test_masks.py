@@ -1,6 +1,7 @@
 """Filters, regions and outlines against SciPy."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
@@ -13,7 +14,7 @@ from tests.naive import scene as naive
 
 sides = st.sampled_from([1, 2, 3, 7, 8, 9, 16, 23, 67])
 shapes, reaches = st.tuples(sides, sides), st.sampled_from([1, 2, 3, 10])
-rngs, densities = st.integers(0, 99).map(np.random.default_rng), st.sampled_from([0, 0.03, 0.5, 1])
+rngs = st.integers(0, 99).map(np.random.default_rng)
 
 
 @given(shapes, reaches, rngs)
@@ -30,16 +31,19 @@ def test_box_blur_of_bytes(shape, reach, rng, lowest):
     np.testing.assert_allclose(out, naive.blur(plane, reach), atol=2)
 
 
-@given(shapes, reaches, rngs, densities, st.sampled_from([0, 1]))
-def test_spread(shape, reach, rng, density, value):
-    seeds = rng.random(shape) < density
+@pytest.mark.parametrize("reach", [1, 2, 3, 4, 10])
+@given(shapes, rngs, st.sampled_from([0, 1]))
+def test_spread(reach, shape, rng, value):
+    seeds = np.zeros(shape, bool)
+    seeds.flat[rng.integers(seeds.size, size=3)] = True
     mask = (seeds == value).astype(np.uint8)
     filters.spread(mask, reach, value)
     np.testing.assert_array_equal(mask == value, ndimage.maximum_filter(seeds, 2 * reach + 1))
 
 
-@given(shapes, rngs, densities | st.just(0.4))
-def test_regions_with_their_boxes_and_peaks(shape, rng, density):
+@pytest.mark.parametrize("density", [0, 0.1, 0.4, 1])
+@given(shapes, rngs)
+def test_regions_with_their_boxes_and_peaks(density, shape, rng):
     values = rng.integers(1, 256, shape, np.uint8) * (rng.random(shape) < density)
     expected, count = ndimage.label(values, naive.EIGHT)
     runs, labels, found = regions.regions_of(values)

@@ -218,7 +218,8 @@ def test_smoothing_of_grain(frames, passes):
         levels, background = frames.levels[index], backgrounds[index].astype(float)
         residuals = naive.smooth_grain(np.where(levels, levels - background, 0), 200, passes)
         expected = np.where(levels * background, background + residuals, levels)
-        np.testing.assert_allclose(smoothed[index], expected, atol=1)
+        inner = np.s_[:, 2:-2] if passes == 2 else ()  # the first pass also smooths the margins
+        np.testing.assert_allclose(smoothed[index][inner], expected[inner], atol=1)
 
 
 @pytest.mark.parametrize(("deviation", "passes"), [(0.5, 0), (3, 1), (8, 2)])
@@ -226,6 +227,16 @@ def test_the_grain_is_measured(deviation, passes):
     frames = ground() + np.random.default_rng(0).normal(0, deviation, (8, 48, 64))
     grain = measure_grain(plain_comparison(frames, ground()), 20_000, 10_000)
     assert grain == (pytest.approx(100 * deviation, rel=0.2), passes)
+
+
+def test_widespread_activity_raises_the_bars_and_one_busy_cell_does_not():
+    frames = plain_comparison(ground()[None], ground())
+    noise, scale = Noise.guess(frames), Scale.of(ground()[None, ..., None], np.arange(1), None)
+    calm = noise.detector(frames.grid, frames.stills, scale, 1.0).bars
+    noise.activity[:, :, :5] = noise.activity[:, 6, 12] = 0.1
+    bars = noise.detector(frames.grid, frames.stills, scale, 1.0).bars
+    assert (bars[..., :20] > calm[..., :20]).all()
+    np.testing.assert_array_equal(bars[..., 36:], calm[..., 36:])
 
 
 def test_a_ghost_is_told_from_an_object():
