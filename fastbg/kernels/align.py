@@ -243,7 +243,7 @@ def _align(picture: Array, reference: Array, coarsest: int, motion: Array) -> fl
 def align_pictures(
     pictures: Array, reference: Array, coarsest: int, motions: Array, benefits: Array
 ) -> None:
-    """Refine each `(2, 3)` map from the reference's pixels to a picture's, from level `coarsest` down.
+    """Refine each `(2, 3)` map from the reference's pixels to a picture's, from a level down.
 
     A benefit is the share of the points that the map brings closer than no motion does, less the
     share that it takes further.

@@ -15,7 +15,9 @@ _ZERO, _ONE = np.float32(0), np.float32(1)
 _SAME_GAIN = np.float32(0.05)  # cells this close share one exposure
 _UNCHANGED = np.float32(0.08)  # a cell this close to the still shows it, with or without texture
 _RELIT = np.float32(np.log(2))  # a cell this far from the still is under another light
-_TRUSTED = np.float32(0.6)
+_GENTLE = 0.12  # the most that a slope of light rises from one cell to the next
+#: The trust of a cell that surely shows the scene, and of one that its neighbours vouch for.
+_TRUSTED, _INFERRED = np.float32(0.6), np.float32(0.5)
 _BINS, _BIN_WIDTH = 160, 0.05
 
 
@@ -41,6 +43,36 @@ def _exposure(ratios: Array, trust: Array, gains: Array) -> None:
         gain = gains[0]
 
 
+@inner
+def _extend_trust(ratios: Array, novel: Array, trust: Array) -> None:
+    """Trust the plain cells that a gentle slope of light joins to trusted ones.
+
+    They have no texture to vouch for them, but an object would have brought an edge.
+    """
+    channels, rows, columns = ratios.shape
+    noise, count = 0.0, 1
+    for y in range(0, rows, 2):
+        for x in range(columns):
+            noise += novel[y, x] if trust[y, x] >= _INFERRED else _ZERO
+            count += trust[y, x] >= _INFERRED
+    limit = _GENTLE * _GENTLE / 4 + 1.5 * noise / count
+    for way in (1, -1):
+        for y in range(0 if way > 0 else rows - 1, rows if way > 0 else -1, way):
+            for x in range(0 if way > 0 else columns - 1, columns if way > 0 else -1, way):
+                if not (0 < trust[y, x] < _INFERRED and novel[y, x] < limit):
+                    continue
+                for row, column in ((y - way, x), (y, x - way)):
+                    if (
+                        0 <= row < rows
+                        and 0 <= column < columns
+                        and trust[row, column] >= _INFERRED
+                    ):
+                        rise = _ZERO
+                        for c in range(channels):
+                            rise = max(rise, abs(ratios[c, y, x] - ratios[c, row, column]))
+                        trust[y, x] = _INFERRED if rise < _GENTLE else trust[y, x]
+
+
 @serial
 def _measure(
     grey: Array,
@@ -52,7 +84,8 @@ def _measure(
     gains: Array,
 ) -> tuple[float, float]:
     channels = len(colours)
-    texture_match(grey, still_grey, FLAT, trust)
+    novel = np.empty(trust.shape, np.float32)
+    texture_match(grey, still_grey, FLAT, trust, novel)
     ours, theirs = colours.reshape(channels, -1), still_colours.reshape(channels, -1)
     logs, weights = ratios.reshape(channels, -1), trust.reshape(-1)
     for i in range(len(weights)):
@@ -77,6 +110,8 @@ def _measure(
         weights[i] = max(weights[i], unchanged) if seen else _ZERO
         same = ((weights[i] > _TRUSTED) | (strays[i] < _SAME_GAIN)) & (abs(logs[0, i]) < _RELIT)
         known, alike = known + seen, alike + (seen & same)
+        weights[i] = max(weights[i], _INFERRED) if seen & (strays[i] < _SAME_GAIN) else weights[i]
+    _extend_trust(ratios, novel, trust)
     return alike / max(known, 1), float(texture) / max(known, 1)
 
 

@@ -81,8 +81,8 @@ def slope(here: float, there: float) -> float:
 
 
 @serial
-def texture_match(grey: Array, other: Array, flat: float, out: Array) -> None:
-    """Write each cell's likeness of texture, from 0 to 1.
+def texture_match(grey: Array, other: Array, flat: float, out: Array, novel: Array) -> None:
+    """Write each cell's likeness of texture, from 0 to 1, and how far its slopes differ, squared.
 
     Texture whose mean squared slope is below `flat` counts as none, and matches nothing.
     """
@@ -106,6 +106,7 @@ def texture_match(grey: Array, other: Array, flat: float, out: Array) -> None:
             _add_groups(sums[1], np.int64(CELL), cells[1])
             for x in range(out.shape[1]):
                 out[row // CELL, x] = max(2 * cells[0, x] / (cells[1, x] + flat * CELL * CELL), 0)
+                novel[row // CELL, x] = (cells[1, x] - 2 * cells[0, x]) / (CELL * CELL)
                 cells[0, x] = cells[1, x] = 0
             for x in range(columns):
                 sums[0, x] = sums[1, x] = 0

@@ -1,7 +1,6 @@
 """The online model: masks for one frame at a time, from a camera or an endless recording."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -118,6 +117,7 @@ class OnlineSTRPCA:
             scene, settings = self._scenes[0], self._settings
             # Even a frozen model must first see a little of the noise.
             if scene.young and not (self.frozen and scene.age >= FITS[0]):
+                scene.given |= bool(self.frozen)
                 with thread_limit(threads):
                     sight = scene.warm_up(sight, settings)
                 scene.age += bool(self.frozen)
@@ -175,24 +175,14 @@ class OnlineSTRPCA:
                 scene.fit(np.concatenate([sight.levels for sight in sights]), self._settings)
                 scene.age = FITS[-1]
 
-    def _outgrown(self, scene: LiveScene, frame: Array) -> bool:
-        """Keep the scene's range up to date, and tell whether its levels no longer suit."""
-        old, new = scene.backdrop.scale, self._scale_of(frame)
-        ratio = float(old.per_unit[0] / new.per_unit[0])
-        scene.backdrop.scale = replace(
-            old,
-            span=ratio * new.span,
-            white=ratio * new.white + float((new.black - old.black)[0] * old.per_unit[0]),
-            quantum=ratio * new.quantum,
-        )
-        return not 1 / HEADROOM < ratio < HEADROOM / 1.5
-
     def _find_scene(self, frame: Array) -> Sight:
         """Put first the scene that the frame shows: the same, the former one, or a new one."""
         stabilize = self._settings.stabilize
         if not self._scenes:
             self._begin(frame)
         scene = self._scenes[0]
+        if scene.age % _RESCALE_EVERY == _RESCALE_EVERY - 1 and not (self.frozen or self._lost):
+            scene.rescale(self._scale_of(frame), self._settings)
         sight = scene.sight(frame, stabilize=stabilize)
         if self.frozen:
             return sight
@@ -210,7 +200,6 @@ class OnlineSTRPCA:
             cut
             or self._lost > min(_PATIENCE, self._settings.hold)
             or (scene.shake > 0.5 and travel(sight.motion[0], scene.backdrop.grid) > TRAVEL_LIMIT)
-            or (scene.age % _RESCALE_EVERY == _RESCALE_EVERY - 1 and self._outgrown(scene, frame))
         ):
             self._begin(frame)
             self._lost, self._likeness = 0, 1.0

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastbg.arrays import Array
 from fastbg.kernels.ages import age_pixels
+from fastbg.kernels.levels import TOP_LEVEL
 from fastbg.online.solver import Learning, OnlineSolver
 from fastbg.scene.align import (
     CLEAR_BENEFIT,
@@ -57,8 +58,8 @@ _EXPOSURE_MEMORY = 300
 _CAUTION = 4
 #: Frames over which the camera's shaking, and the share of matching texture, are averaged.
 _RECENT = 16
-#: Room above the first frame's brightest value. A scene that outgrows it starts anew.
-HEADROOM = 8.0
+#: Room above a frame's brightest value, and the change of it at which the levels are set anew.
+HEADROOM, _RESCALE = 8.0, 3.0
 
 
 class Settings(NamedTuple):
@@ -186,6 +187,29 @@ class LiveScene:
             self.early = self.early[:0].copy()
         return sight
 
+    def rescale(self, scale: Scale, settings: Settings) -> None:
+        """Take on the range of a recent frame and, if the levels no longer suit it, its levels."""
+        backdrop, old = self.backdrop, self.backdrop.scale
+        factors = (scale.per_unit / old.per_unit).astype(np.float32)
+        offsets = ((old.black - scale.black) * scale.per_unit).astype(np.float32)
+        factor = float(factors[0])
+        if 1 / _RESCALE < factor < _RESCALE:
+            white = (scale.white - float(offsets[0])) / factor
+            backdrop.scale = replace(old, span=scale.span / factor, white=white)
+            return
+        still = backdrop.still * factors[:, None, None] + offsets[:, None, None]
+        backdrop.still = np.where(backdrop.still > 0, still.clip(1, TOP_LEVEL), np.float32(0))
+        backdrop.scale = scale
+        backdrop.grain = backdrop.grain._replace(deviation=factor * backdrop.grain.deviation)
+        pairs = np.outer(factors, factors)[np.tril_indices(len(factors))]
+        self.noise.moments[1:] *= pairs[:, None, None]
+        self.noise.contrast, self.noise.grain = (
+            factor * self.noise.contrast,
+            factor * self.noise.grain,
+        )
+        backdrop.resurvey()
+        self._refresh(settings)
+
     def heed_light(self, sight: Sight, settings: Settings) -> None:
         """Widen at once the tolerances of a faint scene whose light has begun to change."""
         if self.backdrop.strength < 1:
@@ -217,6 +241,7 @@ class LiveScene:
             noise.note_darkenings(frame, reading)
             noise.contrast = max(_KEEP * noise.contrast, contrast_of(*frame.residuals()))
             backdrop.grain = measure_grain(frame, backdrop.scale.span, noise.contrast)
+            noise.grain = backdrop.grain.deviation
             share = refresh_every / _EXPOSURE_MEMORY
             backdrop.still *= np.exp(share * sight.ratios.exposures)[..., None, None]
             backdrop.resurvey()

@@ -16,7 +16,7 @@ from fastbg.kernels.survey import CELL, survey
 #: Level 0 lies this share of the brightness below black, which keeps ratios of dark pixels calm.
 _PEDESTAL = 0.04
 #: Black and the brightest level are kept within these many spans of the picture's range.
-_SPANS_TO_BLACK, _SPANS_TO_TOP = 4, 100
+_SPANS_TO_BLACK, _SPANS_TO_TOP = 30, 100
 #: With fewer distinct values, their spacing is the scene's contrast and not a quantisation step.
 _QUANTISED_VALUES = 16
 #: The side of a square frame in which the reach is one pixel.

@@ -12,6 +12,8 @@ from fastbg.scene.levels import Grid, Survey
 
 #: The most patterns that are kept, as in the paper's online basis.
 RANK = 10
+#: A cell with less trust than this is missing data to the solver.
+_COVERED = 0.3
 #: A pattern is kept if it changes the log brightness by this much, in root mean square.
 _FAINTEST_PATTERN = 0.003
 #: A cell this far from the lighting found so far, in log brightness, has half its say. In a
@@ -112,5 +114,6 @@ def learn_patterns(ratios: Ratios, solver: Solver) -> tuple[Array, Solution]:
     a low weight on the L1 term, so the low-rank part is filled in there from the others.
     """
     brightness = ratios.local_brightness()[..., None]
-    solution = solve_strpca(brightness, weights=ratios.trust, **solver._asdict())
+    weights = np.where(ratios.trust > _COVERED, ratios.trust, np.float32(0))
+    solution = solve_strpca(brightness, weights=weights, **solver._asdict())
     return principal_patterns(solution.low_rank.reshape(len(brightness), -1)), solution

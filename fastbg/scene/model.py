@@ -70,6 +70,7 @@ def first_noise(
         noise = Noise.guess(sample, even=even)
     if grain.deviation < _VISIBLE_GRAIN * scale.quantum:
         noise.contrast = max(noise.contrast, CODEC_CONTRAST * scale.span)
+    noise.grain = grain.deviation
     return noise, grain, sample
 
 

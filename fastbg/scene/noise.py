@@ -29,6 +29,8 @@ TINT = 1.8
 CONTRAST_SHARE = 0.17
 #: Steps of a quantised video that are always tolerated, since codecs drift by that much.
 QUANTA = 2.5
+#: At half size one pixel can be an object, so the floor is this many times the unsmoothed grain.
+_LONE_SPOT = 4.0
 #: A place shows its background for at least this share of the time.
 UNCOVERED_SHARE = 0.08
 #: The quantile, over time, of a cell's peak evidence that counts as its usual activity.
@@ -85,6 +87,7 @@ class Noise:
     activity: Array  #: the usual evidence at the middle and the peak of each cell, from 0 to 1
     contrast: float  #: levels by which objects differ from the background, at their strongest
     darkenings: Array  #: the tallies of `kernels.shadows`
+    grain: float = 0.0  #: the standard deviation of the sensor's noise
 
     @classmethod
     def guess(cls, sample: Comparison, *, even: bool = False) -> "Noise":
@@ -120,6 +123,8 @@ class Noise:
         still = stills[len(stills) // 2]
         strength = self.strength(grid, still, scale)
         floor = max(strength * FLOOR * scale.span, QUANTA * scale.quantum, 2.0)
+        if scale.halved:
+            floor = max(floor, _LONE_SPOT * self.grain)
         tolerances = np.array([DEVIATIONS, strength * SHADE, floor, TINT * floor]) / sensitivity
         precision = np.empty_like(self.moments[1:])
         invert_noise(self.moments, still, grid.reach, tolerances.astype(np.float32), precision)
