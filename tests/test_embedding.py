@@ -42,7 +42,9 @@ def report(request):
     if "No threading layer could be loaded" in run.stderr:
         pytest.skip(f"Numba has no {request.param} here")
     assert run.returncode == 0, run.stderr
-    report = json.loads(run.stdout)  # which also shows that the library printed nothing
+    # The library prints nothing, though Numba's tbb layer remarks on a fork among threads.
+    (line,) = (line for line in run.stdout.splitlines() if line and "before fork()" not in line)
+    report = json.loads(line)
     assert report["layer"] == request.param
     return report
 
@@ -98,10 +100,23 @@ def test_every_compiled_function_releases_the_gil():
     assert all(function.targetoptions["nogil"] for function in compiled)
 
 
-def test_limits_nest_and_are_undone_after_an_error():
-    def blas():
-        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+def blas():
+    return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
 
+
+def test_blas_is_restored_when_the_first_thread_in_is_the_first_out():
+    first, second = thread_limit(None), thread_limit(None)
+    before = blas()
+    with ThreadPoolExecutor(1) as other:
+        first.__enter__()
+        other.submit(second.__enter__).result()
+        first.__exit__(None, None, None)
+        assert 1 in blas()
+        other.submit(second.__exit__, None, None, None).result()
+    assert blas() == before
+
+
+def test_limits_nest_and_are_undone_after_an_error():
     with threadpool_limits(2, "blas"):
         before = thread_count(), blas()
         with pytest.raises(LookupError), thread_limit(1):
