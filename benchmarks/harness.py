@@ -5,6 +5,7 @@ import time
 import tracemalloc
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -65,6 +66,12 @@ def mog2_masks(video: Iterable[Array]) -> list[Array]:
 
     model = cv2.createBackgroundSubtractorMOG2()
     return [cv2.medianBlur(model.apply(frame), 5) for frame in video]
+
+
+def online_masks(video: Iterable[Array], **options: Any) -> list[Array]:
+    """Return the masks of `OnlineSTRPCA`, fed one frame at a time."""
+    model = fastbg.OnlineSTRPCA(**options)
+    return [model.update(frame).mask for frame in video]
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TypedDict
 
 import numpy as np
@@ -10,6 +9,7 @@ import psutil
 from numpy.typing import ArrayLike, DTypeLike
 
 from fastbg.arrays import Array, Progress
+from fastbg.caching import cached_property
 from fastbg.errors import InputError
 
 MAX_CHANNELS = 4

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastbg.arrays import Array
+from fastbg.caching import cached_property
 from fastbg.clip import Clip, require_memory
 from fastbg.scene.segment import masks_against
 from fastbg.scene.still import temporal_median

@@ -6,7 +6,6 @@ import unicodedata
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -14,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbg.arrays import Array
+from fastbg.caching import cached_property
 from fastbg.clip import real_array, require_frame_size
 from fastbg.errors import InputError, VideoError
 

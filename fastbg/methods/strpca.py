@@ -1,12 +1,12 @@
 """STRPCA inside the scene pipeline: the method to use."""
 
-from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbg.arrays import Array
+from fastbg.caching import cached_property
 from fastbg.clip import Clip, Common, require_memory, require_positive
 from fastbg.errors import InputError
 from fastbg.kernels.outline import OBJECT, SHADOW

@@ -121,7 +121,7 @@ class OnlineSTRPCA:
                 with thread_limit(threads):
                     sight = scene.warm_up(sight, settings)
                 scene.age += bool(self.frozen)
-            scene.heed_light(sight, settings)
+            scene.heed_change(sight, settings)
             grid = scene.backdrop.grid
             compared = scene.backdrop.compare(sight.levels, sight.ratios)
             reading = compared.read(scene.detector)

@@ -1,8 +1,7 @@
 """What the online model says of one frame."""
 
-from functools import cached_property
-
 from fastbg.arrays import Array
+from fastbg.caching import cached_property
 from fastbg.kernels.jit import kernel_threads
 from fastbg.kernels.outline import OBJECT, SHADOW
 from fastbg.scene.comparison import Comparison

@@ -24,7 +24,7 @@ from fastbg.scene.detail import Detail
 from fastbg.scene.grain import measure_grain
 from fastbg.scene.levels import Scale, Survey
 from fastbg.scene.lighting import RANK, Ratios, Solver, principal_patterns
-from fastbg.scene.model import Backdrop, first_noise, fit_scene
+from fastbg.scene.model import CODEC_CONTRAST, Backdrop, first_noise, fit_scene
 from fastbg.scene.noise import USUAL, Noise, contrast_of, nearby
 
 #: The ages, in frames, at which a young scene is fitted anew by the batch method.
@@ -36,7 +36,7 @@ EARLY_FRAMES = (0, 1, 2, 4, 6, 7, 10, 13, 16, 19, 24, 29, 34, 39, 43, 47)
 #: Frames between two steps of learning, and between two refreshes of the tolerances: in a young
 #: scene, and once it is this old.
 _YOUNG_PACE, _OLD_PACE, _OLD = (4, 16), (8, 64), 256
-#: Frames between two steps of O-STRPCA while the local lighting is off by more than this, in
+#: Frames between two steps of O-STRPCA, once the fits are over, while the local lighting is off by more than this, in
 #: log brightness. Otherwise it takes a step at each refresh.
 _SOLVE_EVERY, _UNEVEN_LIGHT = 8, 0.03
 #: Frames that the still and the noise remember.
@@ -210,10 +210,12 @@ class LiveScene:
         backdrop.resurvey()
         self._refresh(settings)
 
-    def heed_light(self, sight: Sight, settings: Settings) -> None:
-        """Widen at once the tolerances of a faint scene whose light has begun to change."""
+    def heed_change(self, sight: Sight, settings: Settings) -> None:
+        """Widen at once the tolerances of a faint scene whose light or camera has begun to move."""
         if self.backdrop.strength < 1:
             needed = sight.ratios.contrast(self.backdrop.survey)
+            if (sight.motion != STILL).any():  # resampling errs at edges, much as a codec does
+                needed = max(needed, CODEC_CONTRAST * self.backdrop.scale.span)
             if needed > self.noise.contrast:
                 self.noise.contrast = 1.5 * needed  # room for it to go on changing
                 self._refresh(settings)
@@ -224,7 +226,7 @@ class LiveScene:
         self.texture += (float(sight.ratios.texture[0]) - self.texture) / _RECENT
         learn_every, refresh_every = _YOUNG_PACE if self.age <= _OLD else _OLD_PACE
         refreshing = self.age % refresh_every == 0
-        if self.age % _SOLVE_EVERY == 0:
+        if self.young or self.age % _SOLVE_EVERY == 0:
             brightness, trust = sight.ratios.local_brightness()[0], sight.ratios.trust[0]
             if refreshing or np.mean(trust * brightness**2) > _UNEVEN_LIGHT**2:
                 low_rank = self.solver.step(brightness, trust, settings.solver, settings.learning)
@@ -240,7 +242,7 @@ class LiveScene:
             noise.darkenings *= _KEEP
             noise.note_darkenings(frame, reading)
             noise.contrast = max(_KEEP * noise.contrast, contrast_of(*frame.residuals()))
-            backdrop.grain = measure_grain(frame, backdrop.scale.span, noise.contrast)
+            backdrop.grain = measure_grain(frame, backdrop.scale, noise.contrast)
             noise.grain = backdrop.grain.deviation
             share = refresh_every / _EXPOSURE_MEMORY
             backdrop.still *= np.exp(share * sight.ratios.exposures)[..., None, None]

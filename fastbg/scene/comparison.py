@@ -24,6 +24,7 @@ class Grain(NamedTuple):
 
     deviation: float = 0.0
     passes: int = 0
+    coded: bool = False  #: whether a codec has frozen it, and so releases it in bursts
 
 
 class Detector(NamedTuple):

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastbg.arrays import Array
+from fastbg.caching import cached_property
 from fastbg.clip import spread_sample, value_range
 from fastbg.kernels.halving import load_halved
 from fastbg.kernels.levels import TOP_LEVEL, load_levels

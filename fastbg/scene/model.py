@@ -16,9 +16,8 @@ from fastbg.scene.still import first_still, remove_ghosts, steady_parts
 
 #: Rounds of removing ghosts, and of learning without the objects. More change little.
 GHOST_ROUNDS, REFITS = 2, 2
-#: Where the grain is below this many quantisation steps, a codec has frozen the noise and releases
-#: it in bursts. Such a scene is taken to have objects of at least this share of the span.
-_VISIBLE_GRAIN, CODEC_CONTRAST = 1.6, 0.2
+#: To rise above a codec's bursts, objects are taken to have at least this share of the span.
+CODEC_CONTRAST = 0.2
 #: Frames that a scene is learnt from: as many as fit in the bytes given, within these limits.
 MOST_SAMPLES, _FEWEST_SAMPLES, _SAMPLE_BYTES = 64, 20, 250e6
 
@@ -64,11 +63,11 @@ def first_noise(
     """Guess the noise of some frames. Return it with their grain, and them smoothed."""
     sample = sample.unsmoothed()
     noise = Noise.guess(sample, even=even)
-    grain = measure_grain(sample, scale.span, noise.contrast)
+    grain = measure_grain(sample, scale, noise.contrast)
     if grain.passes:
         sample = sample.smoothed(grain)
         noise = Noise.guess(sample, even=even)
-    if grain.deviation < _VISIBLE_GRAIN * scale.quantum:
+    if grain.coded:
         noise.contrast = max(noise.contrast, CODEC_CONTRAST * scale.span)
     noise.grain = grain.deviation
     return noise, grain, sample

@@ -30,7 +30,9 @@ CONTRAST_SHARE = 0.17
 #: Steps of a quantised video that are always tolerated, since codecs drift by that much.
 QUANTA = 2.5
 #: At half size one pixel can be an object, so the floor is this many times the unsmoothed grain.
-_LONE_SPOT = 4.0
+_LONE_SPOT = 5.0
+#: Among objects of ordinary strength, the bar for such a pixel is this much higher.
+_LONE_RISE = 0.17
 #: A place shows its background for at least this share of the time.
 UNCOVERED_SHARE = 0.08
 #: The quantile, over time, of a cell's peak evidence that counts as its usual activity.
@@ -130,7 +132,7 @@ class Noise:
         invert_noise(self.moments, still, grid.reach, tolerances.astype(np.float32), precision)
         middles, peaks = (_clutter(cells) for cells in self.activity)
         seeds = np.minimum(SEED_BAR + SEED_RISE * middles, HIGHEST_BAR)
-        spots = np.minimum(SPOT_BAR + SPOT_RISE * peaks, 1)
+        spots = np.minimum(SPOT_BAR + scale.halved * _LONE_RISE * strength + SPOT_RISE * peaks, 1)
         bars = np.stack([seeds, spots])
         return Detector(
             precision, grid.per_pixel((255 * bars).astype(np.uint8)), 1 if scale.halved else 2

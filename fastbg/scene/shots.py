@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastbg.arrays import Array
-from fastbg.scene.align import CLEAR_BENEFIT, STILL, Tracker, corner_shifts, then
+from fastbg.scene.align import CLEAR_BENEFIT, FAIR_BENEFIT, STILL, Tracker, corner_shifts, then
 from fastbg.scene.levels import Grid, Survey
 from fastbg.scene.lighting import Ratios
 
@@ -81,6 +81,7 @@ class Watch:
     def __init__(self, first: Survey, grid: Grid, *, stabilize: bool) -> None:
         self._grid, self._stabilize = grid, stabilize
         self._previous, self._key_pose, self._motion = first, STILL, STILL
+        self._moving = False
         self._start(first)
 
     @property
@@ -98,10 +99,10 @@ class Watch:
     def _followed(self, glance: Survey) -> bool:
         """Update the motion from the key picture, and tell whether it was clear."""
         found = self._tracker.align(glance.greys, self._motion[None])
-        moved = found.benefits[0] > CLEAR_BENEFIT
-        if moved or found.steady[0]:
+        self._moving = found.benefits[0] > (FAIR_BENEFIT if self._moving else CLEAR_BENEFIT)
+        if self._moving or found.steady[0]:
             self._motion = found.motions[0]
-        return moved
+        return self._moving
 
     def _shifted(self, earlier: Survey, glance: Survey) -> bool:
         """Tell whether a picture is an earlier one, seen by a camera that has moved."""

@@ -2,13 +2,13 @@
 
 import copy
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from fastbg.arrays import Array
+from fastbg.caching import cached_property
 from fastbg.device import to_host
 from fastbg.streaming.chunks import Chunk
 

@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from fastbg.caching import cached_property
 from fastbg.clip import Clip, Common, Options, frame_layout, value_range
 from fastbg.device import namespace, to_host
 from fastbg.errors import InputError
