@@ -46,11 +46,11 @@ def slopes(grey):
 def texture_match(grey, other, flat, cell):
     ours, theirs = (slopes(picture) for picture in (grey, other))
     ours[..., -1] = theirs[..., -1] = 0
-    shared, energy = (
+    shared, energy, gaps = (
         blocks(product.sum(axis=0), cell, 0).sum(axis=-1)
-        for product in (ours * theirs, ours**2 + theirs**2)
+        for product in (ours * theirs, ours**2 + theirs**2, (ours - theirs) ** 2)
     )
-    return np.maximum(2 * shared / (energy + flat * cell**2), 0)
+    return np.maximum(2 * shared / (energy + flat * cell**2), 0), gaps / cell**2
 
 
 def recurrence(greys, side, flat):
@@ -123,7 +123,7 @@ def smooth_grain(residuals, grain, passes):
 
 
 def smooth_on_graph(values, guide, longest, alike=7.0):
-    values, guide = values.astype(float), guide[np.minimum(range(3), len(guide) - 1)].astype(float)
+    values, guide = values.astype(float), guide[[0, len(guide) // 2, -1]].astype(float)
     for step in 2 ** np.arange(longest.bit_length())[::-1]:
         for _ in range(2):  # along the rows, then, transposed, along the columns
             gaps = ((guide[..., step:] - guide[..., :-step]) ** 2).mean(axis=0)

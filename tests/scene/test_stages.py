@@ -109,9 +109,9 @@ def test_survey(grid, channels, rng):
 def test_texture_match(height, width, rng):
     grey = rng.uniform(100, 120, (height, width)).astype(np.float32)
     other = 2 * grey + rng.normal(0, 8, grey.shape).astype(np.float32)
-    out = np.empty(Grid(height, width, 1).cells, np.float32)
-    texture_match(grey, other, 2e-4, out)
-    np.testing.assert_allclose(out, naive.texture_match(grey, other, 2e-4, CELL), atol=1e-4)
+    out = np.empty((2, *Grid(height, width, 1).cells), np.float32)
+    texture_match(grey, other, 2e-4, *out)
+    np.testing.assert_allclose(out, naive.texture_match(grey, other, 2e-4, CELL), 1e-3, 1e-5)
 
 
 @given(st.sampled_from([1, 2, 23]), st.integers(1, 3), st.integers(1, 3), rngs)
