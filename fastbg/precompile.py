@@ -82,7 +82,7 @@ def _run_pipeline(
 ) -> None:
     video = _video(size, colour, dtype, options)
     _build(fastbg.strpca(video))
-    _build(fastbg.strpca(video[2:], history=video[:2]))
+    _build(fastbg.strpca(video[2:], history=video[:2], min_area=4))
     model = fastbg.OnlineSTRPCA()
     for frame in video:
         _build(model.update(frame))
