@@ -225,8 +225,9 @@ def test_smoothing_of_grain(frames, passes):
 @pytest.mark.parametrize(("deviation", "passes"), [(0.5, 0), (3, 1), (8, 2)])
 def test_the_grain_is_measured(deviation, passes):
     frames = ground() + np.random.default_rng(0).normal(0, deviation, (8, 48, 64))
-    grain = measure_grain(plain_comparison(frames, ground()), 20_000, 10_000)
-    assert grain == (pytest.approx(100 * deviation, rel=0.2), passes)
+    scale = replace(Scale.of(frames[..., None], np.arange(1), None), span=20_000, quantum=0)
+    grain = measure_grain(plain_comparison(frames, ground()), scale, 10_000)
+    assert grain[:2] == (pytest.approx(100 * deviation, rel=0.2), passes)
 
 
 def test_widespread_activity_raises_the_bars_and_one_busy_cell_does_not():
