@@ -20,6 +20,13 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _release_blas() -> None:
+    """Let any thread set the limit: threadpoolctl 3.8 heeds only the last one that did."""
+    for library in _blas().lib_controllers:
+        if hasattr(library, "clear_controlling_thread"):
+            library.clear_controlling_thread(force=True)
+
+
 class _SingleThreadedBlas:
     """Holds BLAS at one thread, because its idle threads spin and starve the kernels.
 
@@ -41,7 +48,9 @@ class _SingleThreadedBlas:
         with self.lock:
             self.users -= 1
             if self.users == 0:
+                _release_blas()
                 self.limit.close()
+                _release_blas()
 
     def renew_lock(self) -> None:
         self.lock = threading.Lock()  # the thread that held it does not exist in a forked child

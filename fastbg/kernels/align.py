@@ -19,6 +19,7 @@ _MATCHING_SHARE = 0.4  # of the points; about half as many match by chance
 _LEAST_PULL = 0.15  # pixels
 _MOST_STRAIN = 0.2  # cameras turn and zoom, but hardly shear or stretch
 _STIFFNESS = (0.0, 0.1, 1.0)  # coarse levels see little more than the translation
+_STEEP = 1.6  # typical residuals
 _STEPS = 8
 _SETTLED = 0.02  # pixels
 _UNKNOWNS = 8  # six of the affine map, a gain and an offset
@@ -226,16 +227,18 @@ def _align(picture: Array, reference: Array, coarsest: int, motion: Array) -> fl
     _sample(picture, points, motion, seen)
     strain = abs(motion[0, 0] - motion[1, 1]) + abs(motion[0, 1] + motion[1, 0])
     plausible = strain < _MOST_STRAIN and 0.5 < motion[0, 0] < 2
-    if np.isnan(_residuals(points, seen, after)) or not plausible:
+    typical = _residuals(points, seen, after)
+    if np.isnan(typical) or not plausible:
         return -1.0
     benefit = known = 0
     for i in range(POINTS):
         slope = abs(points[3, i]) + abs(points[4, i])
         known += before[i] == before[i]
         was, now = abs(before[i]), abs(after[i])
-        benefit += now < 0.5 * (was if was < slope else slope)
+        # Resampling lessens mere noise too, so a point must have a slope that stands out of it.
+        benefit += now < 0.5 * (was if was < slope else slope) and slope > _STEEP * typical
         # A point that matched and has left the picture counts as taken further.
-        benefit -= was < 0.5 * (now if now < slope else slope)
+        benefit -= was < 0.5 * (now if now < slope else slope) and slope > _STEEP * typical
     return benefit / max(known, _FEWEST_POINTS)
 
 

@@ -42,8 +42,8 @@ _pool_inherited = multiprocessing.parent_process() is not None and numba_pool._i
 
 
 def _note_fork() -> None:
-    global _pool_inherited
-    _pool_inherited = True
+    global _pool_inherited, _pool_lock
+    _pool_inherited, _pool_lock = True, threading.Lock()
 
 
 if hasattr(os, "register_at_fork"):
@@ -75,6 +75,16 @@ def _start_pool() -> None:
     numba.get_num_threads()
     if start_method is None:
         multiprocessing.set_start_method(None, force=True)
+
+
+@contextmanager
+def lend_pool() -> Iterator[None]:
+    """Keep the pool for another library's parallel Numba code, which has no serial twin."""
+    if _pool_inherited and numba_pool._is_initialized and numba.threading_layer() == "omp":
+        raise RuntimeError('OpenMP cannot run after fork; start this process with "spawn"')
+    with _pool_lock:
+        _start_pool()  # first, since importing PyNNDescent overrules the host's choice of layer
+        yield
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:

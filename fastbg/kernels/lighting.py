@@ -53,7 +53,7 @@ def _extend_trust(ratios: Array, novel: Array, trust: Array) -> None:
     noise, count = 0.0, 1
     for y in range(0, rows, 2):
         for x in range(columns):
-            noise += novel[y, x] if trust[y, x] >= _INFERRED else _ZERO
+            noise += novel[y, x] * (trust[y, x] >= _INFERRED)
             count += trust[y, x] >= _INFERRED
     limit = _GENTLE * _GENTLE / 4 + 1.5 * noise / count
     for way in (1, -1):

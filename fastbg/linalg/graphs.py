@@ -11,7 +11,7 @@ import numpy as np
 from fastbg.arrays import Array
 from fastbg.clip import require_memory
 from fastbg.kernels import graph, patches
-from fastbg.kernels.jit import thread_count
+from fastbg.kernels.jit import lend_pool, thread_count
 from fastbg.linalg.blocks import BLOCK_VALUES, for_each, spans
 from fastbg.linalg.spectral import gram, gram_bytes
 
@@ -50,10 +50,11 @@ def nearest(points: Array, k: int, *, exact: bool | None, seed: int) -> tuple[Ar
 
 
 def _approximate_nearest(points: Array, k: int, seed: int) -> tuple[Array, Array]:
-    from pynndescent import NNDescent  # slow to import, and slower to compile
+    with lend_pool():
+        from pynndescent import NNDescent  # slow to import, and slower to compile
 
-    # One job: with more, the result depends on their number.
-    search = NNDescent(points, n_neighbors=k + 1, random_state=seed, n_jobs=1)
+        # One job: with more, the result depends on their number.
+        search = NNDescent(points, n_neighbors=k + 1, random_state=seed, n_jobs=1)
     index, distances = search.neighbor_graph
     # Among equal points, a point need not be its own first neighbour.
     others = np.argsort(index == np.arange(len(points))[:, None], axis=1, kind="stable")[:, :k]

@@ -36,8 +36,8 @@ EARLY_FRAMES = (0, 1, 2, 4, 6, 7, 10, 13, 16, 19, 24, 29, 34, 39, 43, 47)
 #: Frames between two steps of learning, and between two refreshes of the tolerances: in a young
 #: scene, and once it is this old.
 _YOUNG_PACE, _OLD_PACE, _OLD = (4, 16), (8, 64), 256
-#: Frames between two steps of O-STRPCA, once the fits are over, while the local lighting is off by more than this, in
-#: log brightness. Otherwise it takes a step at each refresh.
+#: Frames between two steps of O-STRPCA while the local lighting is off by more than this, in log
+#: brightness. A young scene then takes one at each frame, and an even one at each refresh.
 _SOLVE_EVERY, _UNEVEN_LIGHT = 8, 0.03
 #: Frames that the still and the noise remember.
 MEMORY = 400

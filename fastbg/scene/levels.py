@@ -15,8 +15,11 @@ from fastbg.kernels.survey import CELL, survey
 
 #: Level 0 lies this share of the brightness below black, which keeps ratios of dark pixels calm.
 _PEDESTAL = 0.04
-#: Black and the brightest level are kept within these many spans of the picture's range.
-_SPANS_TO_BLACK, _SPANS_TO_TOP = 30, 100
+#: 0 is black if it lies within this many spans below the picture. Data with a larger offset, such
+#: as temperatures, get a black of their own, this many spans below.
+_SPANS_TO_ZERO, _SPANS_TO_BLACK = 10, 4
+#: Values further than this many spans above the picture are clipped.
+_SPANS_TO_TOP = 100
 #: With fewer distinct values, their spacing is the scene's contrast and not a quantisation step.
 _QUANTISED_VALUES = 16
 #: The side of a square frame in which the reach is one pixel.
@@ -60,7 +63,8 @@ class Scale:
             low, high = np.nan_to_num([low, high])
             span = data_range or high - low or abs(high) or 1.0
             top = np.fmin(np.fmax.reduce(ends, axis=None), high + _SPANS_TO_TOP * span)
-            zero = max(0.0, low - _SPANS_TO_BLACK * span) if low >= 0 else low - span / 4
+            zero = low - (_SPANS_TO_BLACK if low > 0 else 0.25) * span
+            zero = 0.0 if 0 <= low <= _SPANS_TO_ZERO * span else zero
             zero -= _PEDESTAL * max(high - zero, span)
             gain = TOP_LEVEL / (headroom * max(top - zero, span))
             black[group], per_unit[group] = zero, gain

@@ -30,7 +30,7 @@ CONTRAST_SHARE = 0.17
 #: Steps of a quantised video that are always tolerated, since codecs drift by that much.
 QUANTA = 2.5
 #: At half size one pixel can be an object, so the floor is this many times the unsmoothed grain.
-_LONE_SPOT = 5.0
+_LONE_SPOT = 5.5
 #: Among objects of ordinary strength, the bar for such a pixel is this much higher.
 _LONE_RISE = 0.17
 #: A place shows its background for at least this share of the time.

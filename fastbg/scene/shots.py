@@ -11,7 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from fastbg.arrays import Array
-from fastbg.scene.align import CLEAR_BENEFIT, FAIR_BENEFIT, STILL, Tracker, corner_shifts, then
+from fastbg.scene.align import (
+    CLEAR_BENEFIT,
+    FAIR_BENEFIT,
+    SLIGHT_BENEFIT,
+    STILL,
+    Alignment,
+    Tracker,
+    corner_shifts,
+    then,
+)
 from fastbg.scene.levels import Grid, Survey
 from fastbg.scene.lighting import Ratios
 
@@ -97,19 +106,25 @@ class Watch:
         self._texture = 0.0  # that the anchor shares with the one before
 
     def _followed(self, glance: Survey) -> bool:
-        """Update the motion from the key picture, and tell whether it was clear."""
-        found = self._tracker.align(glance.greys, self._motion[None])
-        self._moving = found.benefits[0] > (FAIR_BENEFIT if self._moving else CLEAR_BENEFIT)
+        """Update the motion from the key picture, and tell whether the camera was seen to move."""
+        before, was_moving = self._motion, self._moving
+        found = self._tracker.align(glance.greys, before[None])
+        self._moving = found.benefits[0] > (FAIR_BENEFIT if was_moving else CLEAR_BENEFIT)
         if self._moving or found.steady[0]:
             self._motion = found.motions[0]
+        elif was_moving:
+            # The key picture is lost from sight, but the last one may not be.
+            found = self._from(self._previous, glance)
+            self._moving = found.benefits[0] > SLIGHT_BENEFIT
+            self._motion = then(before, found.motions[0]) if self._moving else before
         return self._moving
+
+    def _from(self, earlier: Survey, glance: Survey) -> Alignment:
+        return Tracker.of(earlier.greys[0], self._grid.reach).align(glance.greys, STILL[None])
 
     def _shifted(self, earlier: Survey, glance: Survey) -> bool:
         """Tell whether a picture is an earlier one, seen by a camera that has moved."""
-        if not self._stabilize:
-            return False
-        tracker = Tracker.of(earlier.greys[0], self._grid.reach)
-        return tracker.align(glance.greys, STILL[None]).benefits[0] > CLEAR_BENEFIT
+        return self._stabilize and self._from(earlier, glance).benefits[0] > CLEAR_BENEFIT
 
     def _continues(self, glance: Survey) -> bool:
         alike = Ratios.of(glance, self._previous).likeness[0] >= STEADY
