@@ -15,7 +15,7 @@ from fastbg.kernels.jit import kernel_threads
 
 @functools.cache
 def _blas() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (kernels call SciPy's BLAS, so it must be loaded by now)
+    import scipy.linalg  # noqa: F401  (SciPy has its own BLAS, which must be loaded to be seen)
 
     return ThreadpoolController().select(user_api="blas")
 

@@ -6,7 +6,7 @@ A ghost is a place where the object is in the still, and the frame shows what wa
 import numpy as np
 
 from fastbg.arrays import Array
-from fastbg.kernels.filters import box_blur_bytes, spread
+from fastbg.kernels.filters import box_blur_bytes, dilate
 from fastbg.kernels.jit import inner, kernel, prange, serial
 from fastbg.kernels.regions import fill_holes, paint_runs, region_peaks, regions_of
 
@@ -171,7 +171,7 @@ def _cover(state: Array, highest: int, reach: int, out: Array) -> None:
             out[y, x] = (state[y, x] != 0) & (state[y, x] <= np.uint8(highest))
             found |= out[y, x]
     if found:
-        spread(out, reach, np.int64(1))
+        dilate(out, reach, np.int64(1))
         fill_holes(out)
 
 

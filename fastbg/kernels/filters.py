@@ -63,7 +63,7 @@ def _either(first: Array, second: Array, out: Array) -> None:
 
 
 @serial
-def spread(mask: Array, reach: int, value: int) -> None:
+def dilate(mask: Array, reach: int, value: int) -> None:
     """Give `value`, 0 or 1, to every pixel within `reach` of one that has it, in place."""
     height, width = mask.shape
     pitch = width + reach

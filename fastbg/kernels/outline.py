@@ -9,7 +9,7 @@ import numpy as np
 
 from fastbg.arrays import Array
 from fastbg.kernels.candidates import BODY, SEED, SPOT, THRESHOLD
-from fastbg.kernels.filters import box_blur_bytes, spread
+from fastbg.kernels.filters import box_blur_bytes, dilate
 from fastbg.kernels.jit import inner, kernel, prange, serial
 from fastbg.kernels.regions import fill_holes, paint_runs, region_boxes, region_peaks, regions_of
 
@@ -104,8 +104,8 @@ def _shadow_pixels(guide: Array, shadow: Array, reach: int, out: Array) -> None:
             tint[i] = max(tint[i], abs(np.float32(planes[c, i]) - depth[i] * shadow[c] / usual))
     for i in range(size):
         core[i] = (abs(depth[i] - usual) < _SHADOW_DEPTH) & (tint[i] < _SHADOW_TINT)
-    spread(out, reach, np.int64(0))
-    spread(out, 2 * reach, np.int64(1))
+    dilate(out, reach, np.int64(0))
+    dilate(out, 2 * reach, np.int64(1))
     for i in range(size):
         lighter = (usual - 1.3 * _SHADOW_DEPTH < depth[i]) & (depth[i] < _SHADOW_TINT)
         core[i] &= lighter & (tint[i] < 1.5 * _SHADOW_TINT)
@@ -138,8 +138,8 @@ def _outline_window(
     for i in range(large_regions):
         large[i] = -1 if large[i] == SEED else 0
     paint_runs(large_runs, large_labels, large, out)
-    spread(out, reach, np.int64(1))
-    spread(out, reach, np.int64(0))
+    dilate(out, reach, np.int64(1))
+    dilate(out, reach, np.int64(0))
     fill_holes(out)
     for i in range(regions):
         small[i] = 1 if small[i] == SPOT else -1
@@ -158,7 +158,7 @@ def _windows(state: Array, side: int) -> Array:
         if state[runs[run, 0], runs[run, 1]] >= BODY:
             for column in range(runs[run, 1] // side, (runs[run, 2] - 1) // side + 1):
                 busy[runs[run, 0] // side, column] = 1
-    spread(busy, np.int64(1), np.int64(1))
+    dilate(busy, np.int64(1), np.int64(1))
     runs, labels, regions = regions_of(busy)
     return region_boxes(runs, labels, regions)
 

@@ -123,6 +123,8 @@ def fill_holes(mask: Array) -> None:
     boxes = region_boxes(runs, labels, regions)
     values = np.empty(regions, np.int32)
     for i in range(regions):
-        inner = boxes[i, 0] > 0 and boxes[i, 1] < height and boxes[i, 2] > 0 and boxes[i, 3] < width
-        values[i] = 1 if inner else -1
+        enclosed = (
+            boxes[i, 0] > 0 and boxes[i, 1] < height and boxes[i, 2] > 0 and boxes[i, 3] < width
+        )
+        values[i] = 1 if enclosed else -1
     paint_runs(runs, labels, values, mask)

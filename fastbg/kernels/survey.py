@@ -7,6 +7,7 @@ import numpy as np
 
 from fastbg.arrays import Array
 from fastbg.kernels.jit import inner, kernel, prange, serial
+from fastbg.kernels.levels import TOP_LEVEL
 from fastbg.kernels.sums import dot
 
 CELL = 4
@@ -34,36 +35,54 @@ def _add_groups(values: Array, size: int, out: Array) -> None:
                 out[i] += values[np.uint64(size * i + offset)]
 
 
+@inner
+def _pool_rows(plane: Array, rows: tuple, side: int, cap: int, sums: Array, out: Array) -> bool:
+    """Write the sums over squares of the values, each cut to `cap`, and tell whether none is 0."""
+    lowest, top = np.uint16(1), np.uint16(cap)
+    for y in range(rows[0], rows[1], 2):  # two rows at a time halve the stores
+        upper, lower = plane[y], plane[min(y + 1, rows[1] - 1)]
+        keep, both = np.float32(y > rows[0]), np.float32(y + 1 < rows[1])
+        for x in range(len(upper)):
+            pair = np.float32(min(upper[x], top)) + both * np.float32(min(lower[x], top))
+            sums[x] = keep * sums[x] + pair
+            lowest = min(lowest, upper[x], lower[x])
+    for x in range(len(out)):
+        out[x] = 0
+    _add_groups(sums, side, out)
+    return bool(lowest)
+
+
 @serial
 def _survey(planes: Array, side: int, grey: Array, colours: Array) -> None:
-    channels, height, width = planes.shape
+    channels, height, _ = planes.shape
     rows, columns = grey.shape
     wide = colours.shape[2] * CELL
     lit = min(channels, 3)  # a fourth channel is depth or opacity
-    sums, counts = np.zeros(wide * side, np.float32), np.zeros(wide * side, np.float32)
-    pooled, cells = np.zeros((2, wide), np.float32), np.zeros((2, colours.shape[2]), np.float32)
+    space = np.zeros(wide * side, np.float32)
+    pooled = np.zeros((4, wide), np.float32)  # sums and counts: of one row, and of a row of cells
+    counted = 0  # the counts can be reused for a band of this height with nothing missing
     for c in range(channels):
         for row in range(rows):
-            for x in range(width):
-                sums[x] = counts[x] = 0
-            for y in range(row * side, min((row + 1) * side, height)):
-                for x in range(width):
-                    sums[x] += np.float32(planes[c, y, x])
-                    counts[x] += _ONE if planes[c, y, x] else _ZERO
+            band = row * side, min((row + 1) * side, height)
+            whole = _pool_rows(planes[c], band, side, np.int64(TOP_LEVEL), space, pooled[0])
+            if not (whole and counted == band[1] - band[0]):
+                _pool_rows(planes[c], band, side, np.int64(1), space, pooled[1])
+                counted = band[1] - band[0] if whole else 0
+            for x in range(columns if c < lit else 0):
+                mean = pooled[0, x] / (pooled[1, x] * np.float32(lit))
+                grey[row, x] = grey[row, x] + mean if c else mean
             for x in range(wide):
-                pooled[0, x] = pooled[1, x] = 0
-            _add_groups(sums, side, pooled[0])
-            _add_groups(counts, side, pooled[1])
-            if c < lit:
-                for x in range(columns):
-                    mean = pooled[0, x] / (pooled[1, x] * np.float32(lit))
-                    grey[row, x] = grey[row, x] + mean if c else mean
-            _add_groups(pooled[0], np.int64(CELL), cells[0])
-            _add_groups(pooled[1], np.int64(CELL), cells[1])
+                pooled[2, x] += pooled[0, x]
+                pooled[3, x] += pooled[1, x]
             if row % CELL == CELL - 1 or row == rows - 1:
-                for x in range(cells.shape[1]):
-                    colours[c, row // CELL, x] = cells[0, x] / cells[1, x]
-                    cells[0, x] = cells[1, x] = 0
+                for x in range(colours.shape[2]):
+                    total = count = _ZERO
+                    for i in range(CELL):
+                        total += pooled[2, CELL * x + i]
+                        count += pooled[3, CELL * x + i]
+                    colours[c, row // CELL, x] = total / count
+                for x in range(wide):
+                    pooled[2, x] = pooled[3, x] = 0
 
 
 @kernel

@@ -28,11 +28,11 @@ from fastbg.scene.model import CODEC_CONTRAST, Backdrop, first_noise, fit_scene
 from fastbg.scene.noise import USUAL, Noise, contrast_of, nearby
 
 #: The ages, in frames, at which a young scene is fitted anew by the batch method.
-FITS = (3, 8, 20, 48)
+FITS = (3, 12, 48)
 #: Fits up to this age choose the still afresh.
-_CHOOSING = 8
+_CHOOSING = 12
 #: The frames of a young scene that are kept for that. They thin out, as recent frames are alike.
-EARLY_FRAMES = (0, 1, 2, 4, 6, 7, 10, 13, 16, 19, 24, 29, 34, 39, 43, 47)
+EARLY_FRAMES = (0, 1, 2, 5, 8, 11, 15, 19, 24, 29, 34, 39, 43, 47)
 #: Frames between two steps of learning, and between two refreshes of the tolerances: in a young
 #: scene, and once it is this old.
 _YOUNG_PACE, _OLD_PACE, _OLD = (4, 16), (8, 64), 256

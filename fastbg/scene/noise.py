@@ -30,7 +30,7 @@ CONTRAST_SHARE = 0.17
 #: Steps of a quantised video that are always tolerated, since codecs drift by that much.
 QUANTA = 2.5
 #: At half size one pixel can be an object, so the floor is this many times the unsmoothed grain.
-_LONE_SPOT = 5.5
+_LONE_SPOT = 5.2
 #: Among objects of ordinary strength, the bar for such a pixel is this much higher.
 _LONE_RISE = 0.17
 #: A place shows its background for at least this share of the time.
@@ -47,6 +47,8 @@ SEED_RISE, SPOT_RISE = 4.5, 2.0
 _ODD_VARIANCE = 4
 #: A shadow keeps this much of the texture under it, and covers this share of what is darker.
 SHADOW_TEXTURE, SHADOW_SHARE = 0.35, 0.25
+#: A tally of texture this small proves nothing.
+_SCANT_TEXTURE = 0.02
 #: Shadows that leave from 70% to 25% of the light are learnt. `SHADE` covers fainter ones.
 _SHADOW_BINS = range(4, 16)
 
@@ -87,7 +89,9 @@ class Noise:
 
     moments: Array  #: a count, then the lower triangle of the residual's covariance, per pixel
     activity: Array  #: the usual evidence at the middle and the peak of each cell, from 0 to 1
-    contrast: float  #: levels by which objects differ from the background, at their strongest
+    #: Levels by which objects differ from the background, at their strongest. It is raised where
+    #: a codec or a change of light leaves errors that fainter objects could not be told from.
+    contrast: float
     darkenings: Array  #: the tallies of `kernels.shadows`
     grain: float = 0.0  #: the standard deviation of the sensor's noise
 
@@ -160,9 +164,9 @@ class Noise:
         One light casts shadows of one depth. An object may be as dark, but it hides the texture.
         """
         bins = self.darkenings
-        nearby = (bins[:-2] + bins[1:-1] + bins[2:])[_SHADOW_BINS.start - 1 :]
-        best = nearby[nearby[:, PIXELS].argmax()]
-        textured = best[SHARED_TEXTURE] > SHADOW_TEXTURE * (best[STILL_TEXTURE] + 0.02)
+        triples = (bins[:-2] + bins[1:-1] + bins[2:])[_SHADOW_BINS.start - 1 :]
+        best = triples[triples[:, PIXELS].argmax()]
+        textured = best[SHARED_TEXTURE] > SHADOW_TEXTURE * (best[STILL_TEXTURE] + _SCANT_TEXTURE)
         if textured and best[PIXELS] > SHADOW_SHARE * bins[:, PIXELS].sum():
             return (best[GUIDE:] / best[PIXELS]).astype(np.float32)
         return np.zeros(3, np.float32)

@@ -33,11 +33,11 @@ def test_box_blur_of_bytes(shape, reach, rng, lowest):
 
 @pytest.mark.parametrize("reach", [1, 2, 3, 4, 10])
 @given(shapes, rngs, st.sampled_from([0, 1]))
-def test_spread(reach, shape, rng, value):
+def test_dilate(reach, shape, rng, value):
     seeds = np.zeros(shape, bool)
     seeds.flat[rng.integers(seeds.size, size=3)] = True
     mask = (seeds == value).astype(np.uint8)
-    filters.spread(mask, reach, value)
+    filters.dilate(mask, reach, value)
     np.testing.assert_array_equal(mask == value, ndimage.maximum_filter(seeds, 2 * reach + 1))
 
 

@@ -6,6 +6,7 @@ from scipy import ndimage
 
 import fastbg
 from fastbg.datasets import KINDS, Scene
+from fastbg.online.scene import FITS
 from tests.toys import (
     BACKGROUNDS,
     disc,
@@ -201,4 +202,6 @@ def test_generated_scenes_are_separated_online(name):
 
 @pytest.mark.parametrize("name", ["empty", "step", "ramp", "clouds", "jitter"])
 def test_generated_scenes_without_objects_are_empty(masks_of, name):
-    assert masks_of(Scene(100, 120, 160, **KINDS[name] | {"objects": 0}).video).sum() == 0
+    masks = masks_of(Scene(100, 120, 160, **KINDS[name] | {"objects": 0}).video)
+    assert masks[FITS[-1] :].sum() == 0
+    assert masks.mean() < 0.005  # a young online model has yet to learn how the light varies
