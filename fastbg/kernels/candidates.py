@@ -26,20 +26,20 @@ _OUTLINE_DOUBT = 16
 
 
 @inner
-def _mark(evidence: Array, mean: Array, bars: Array, side: int, state: Array) -> np.bool_:
-    """Mark bodies, seeds and spots. A spot is a square whose pixels are all clear of the noise."""
+def _mark(evidence: Array, mean: Array, bars: Array, state: Array) -> np.bool_:
+    """Mark bodies, seeds and spots, and tell whether there is a seed or a spot."""
     height, width = evidence.shape
-    strongest = np.uint8(0)
+    strongest, nothing = np.uint8(0), np.uint8(0)
     for y in range(height):
-        below = y + side - 1 if y + side <= height else max(y - 1, 0)
+        beside = y + 1 if y + 1 < height else max(y - 1, 0)
         for x in range(width):
-            body = np.uint8(BODY) if mean[y, x] > THRESHOLD else np.uint8(0)
-            state[y, x] = np.uint8(SEED) if mean[y, x] > bars[0, y, x] else body
-        for x in range(width - side + 1):
-            right = np.uint64(x + side - 1)
-            upper = min(evidence[y, x], evidence[y, right])
-            least = min(upper, min(evidence[below, x], evidence[below, right]))
-            state[y, x] = max(state[y, x], np.uint8(SPOT) if least > bars[1, y, x] else np.uint8(0))
+            body = np.uint8(BODY) if mean[y, x] > THRESHOLD else nothing
+            lone = np.uint8(SPOT) if evidence[y, x] > bars[2, y, x] else body
+            state[y, x] = np.uint8(SEED) if mean[y, x] > bars[0, y, x] else lone
+        for x in range(width - 1):
+            upper = min(evidence[y, x], evidence[y, x + 1])
+            least = min(upper, min(evidence[beside, x], evidence[beside, x + 1]))
+            state[y, x] = max(state[y, x], np.uint8(SPOT) if least > bars[1, y, x] else nothing)
         for x in range(width):
             strongest = max(strongest, state[y, x])
     return strongest >= SPOT
@@ -139,7 +139,6 @@ def find_candidates(
     stills: Array,
     evidence: Array,
     bars: Array,
-    spot_side: int,
     steady: Array,
     reach: int,
     cell: int,
@@ -148,14 +147,15 @@ def find_candidates(
 ) -> None:
     """Write each pixel's state, and each cell's blurred evidence at its middle and peak.
 
-    `bars` is `(2, H, W)`: what blurred evidence must pass to be a seed, and raw to be a spot.
+    `bars` is `(3, H, W)`: what blurred evidence must pass to be a seed, and what all of 2x2 pixels,
+    or one alone, must pass to be a spot.
     `steady` is empty, or `(n, h, w)` over squares of `reach`: 0 where no region may lie.
     """
     for i in prange(len(levels)):
         mean = np.empty(evidence.shape[1:], np.uint8)
         box_blur_bytes(evidence[i], reach, mean)
         _sum_up_cells(mean, cell, cells[i])
-        if _mark(evidence[i], mean, bars, spot_side, states[i]):
+        if _mark(evidence[i], mean, bars, states[i]):
             if len(steady):
                 _confine(steady[i], reach, states[i])
             _judge(levels[i], stills[np.int64(i) % len(stills)], mean, reach, states[i])

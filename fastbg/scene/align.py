@@ -22,8 +22,9 @@ FAIR_BENEFIT = 0.1
 SLIGHT_BENEFIT = 0.04
 #: A camera shakes if this share of its frames has clearly moved.
 SHAKY_SHARE = 0.25
-#: A motion whose benefit is below this is worse than none.
-_ASTRAY = -0.05
+#: Reaches. A search that ends further off than this, and helps nothing, has gone astray.
+_ASTRAY = 2
+#: Times that a frame's search starts again from a neighbour's motion.
 _RETRIES = 2
 STILL = np.eye(2, 3)
 
@@ -83,11 +84,16 @@ class Tracker:
         if steady.all():
             return found
         found.benefits[~steady] = -np.inf
+        pending = np.flatnonzero(~steady)
+        self._improve(found, greys, pending, guesses[pending], PYRAMID_LEVELS - 1)
         # Fine texture has nothing to show on the coarse levels, which then lead astray.
-        for coarsest in (PYRAMID_LEVELS - 1, 0):
-            pending = np.flatnonzero(found.benefits < _ASTRAY)
-            if len(pending):
-                self._improve(found, greys, pending, guesses[pending], coarsest)
+        far = ~(np.abs(found.motions[..., 2]).max(axis=1) < _ASTRAY * self.reach)
+        if len(
+            pending := np.flatnonzero(
+                found.benefits < np.where(far, SLIGHT_BENEFIT, -SLIGHT_BENEFIT)
+            )
+        ):
+            self._improve(found, greys, pending, guesses[pending], 0)
         return found
 
     def _improve(

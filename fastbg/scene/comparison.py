@@ -31,8 +31,7 @@ class Detector(NamedTuple):
     """What it takes for a difference to count as an object, at each pixel."""
 
     precision: Array  #: the lower triangle of the inverse of the tolerated covariance
-    bars: Array  #: `(2, H, W)`: the evidence that a seed must pass, and that a spot must
-    spot_side: int  #: 2, or 1 where each pixel is the mean of four already
+    bars: Array  #: `(3, H, W)`: the evidence that a seed, a spot and a lone pixel must pass
 
 
 class Reading(NamedTuple):
@@ -131,7 +130,6 @@ class Comparison:
             self.stills,
             evidence,
             detector.bars,
-            detector.spot_side,
             steady,
             *lengths,
             states,

@@ -30,7 +30,7 @@ CONTRAST_SHARE = 0.17
 #: Steps of a quantised video that are always tolerated, since codecs drift by that much.
 QUANTA = 2.5
 #: At half size one pixel can be an object, so the floor is this many times the unsmoothed grain.
-_LONE_SPOT = 5.2
+_LONE_SPOT = 5.5
 #: Among objects of ordinary strength, the bar for such a pixel is this much higher.
 _LONE_RISE = 0.17
 #: A place shows its background for at least this share of the time.
@@ -136,11 +136,14 @@ class Noise:
         invert_noise(self.moments, still, grid.reach, tolerances.astype(np.float32), precision)
         middles, peaks = (_clutter(cells) for cells in self.activity)
         seeds = np.minimum(SEED_BAR + SEED_RISE * middles, HIGHEST_BAR)
-        spots = np.minimum(SPOT_BAR + scale.halved * _LONE_RISE * strength + SPOT_RISE * peaks, 1)
-        bars = np.stack([seeds, spots])
-        return Detector(
-            precision, grid.per_pixel((255 * bars).astype(np.uint8)), 1 if scale.halved else 2
-        )
+        spots = SPOT_BAR + SPOT_RISE * peaks
+        lone = spots + (_LONE_RISE * strength if scale.halved else 1)
+        bars = grid.per_pixel((255 * np.minimum([seeds, spots, lone], 1)).astype(np.uint8))
+        # Blurring repeats the border, where a few pixels could so pass for a seed.
+        down, across = (min(grid.reach, (side - 1) // 2) for side in bars.shape[1:])
+        bars[0, :down] = bars[0, grid.height - down :] = 255
+        bars[0, :, :across] = bars[0, :, grid.width - across :] = 255
+        return Detector(precision, bars)
 
     def note_activity(self, cells: Array) -> None:
         """Set the activity from the `cells` of readings."""

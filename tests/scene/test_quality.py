@@ -145,7 +145,8 @@ def test_a_faint_dot_is_found(masks_of, kind, shape):
     truth = square([None] * 10 + list(range(5, 55)), *shape, side=2)
     background = ground(kind, *shape)
     masks = masks_of(film(background, truth, noise=2, value=background + 16))
-    assert np.mean(found_share(masks, truth) > 0) > 0.9
+    # At half size the dot is shared among up to four pixels.
+    assert np.mean(found_share(masks, truth) > 0) > (0.9 if shape[0] < 480 else 0.7)
     assert strays(masks, truth) < 0.1 * truth.sum()
 
 

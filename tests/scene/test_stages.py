@@ -56,8 +56,9 @@ def plain_comparison(frames, still):
 
 def plain_detector(grid):
     shape = grid.height, grid.width
-    precision, bars = np.full((1, *shape), 1e-6, np.float32), np.full((2, *shape), 200, np.uint8)
-    return Detector(precision, bars, spot_side=2)
+    precision, bars = np.full((1, *shape), 1e-6, np.float32), np.full((3, *shape), 200, np.uint8)
+    bars[2] = 255
+    return Detector(precision, bars)
 
 
 def read_only(array):
@@ -236,7 +237,7 @@ def test_widespread_activity_raises_the_bars_and_one_busy_cell_does_not():
     calm = noise.detector(frames.grid, frames.stills, scale, 1.0).bars
     noise.activity[:, :, :5] = noise.activity[:, 6, 12] = 0.1
     bars = noise.detector(frames.grid, frames.stills, scale, 1.0).bars
-    assert (bars[..., :20] > calm[..., :20]).all()
+    assert (bars[:2, 1:-1, 1:20] > calm[:2, 1:-1, 1:20]).all()
     np.testing.assert_array_equal(bars[..., 36:], calm[..., 36:])
 
 
