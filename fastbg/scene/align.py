@@ -22,7 +22,7 @@ FAIR_BENEFIT = 0.1
 SLIGHT_BENEFIT = 0.04
 #: A camera shakes if this share of its frames has clearly moved.
 SHAKY_SHARE = 0.25
-#: Reaches. A search that ends further off than this, and helps nothing, has gone astray.
+#: Reaches. A search that ends further off than this, with no clear benefit, may be astray.
 _ASTRAY = 2
 #: Times that a frame's search starts again from a neighbour's motion.
 _RETRIES = 2
@@ -90,7 +90,7 @@ class Tracker:
         far = ~(np.abs(found.motions[..., 2]).max(axis=1) < _ASTRAY * self.reach)
         if len(
             pending := np.flatnonzero(
-                found.benefits < np.where(far, SLIGHT_BENEFIT, -SLIGHT_BENEFIT)
+                found.benefits < np.where(far, CLEAR_BENEFIT, -SLIGHT_BENEFIT)
             )
         ):
             self._improve(found, greys, pending, guesses[pending], 0)
