@@ -1,4 +1,4 @@
-"""Every comparison of speed and memory, one after the other. It takes about 20 minutes."""
+"""Every comparison of speed and memory, one after the other. It takes about half an hour."""
 
 import subprocess
 import sys

@@ -81,6 +81,16 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return arguments
 
 
+def print_tables(description: str | None, *tables: Callable[[Path], None]) -> None:
+    """Run the functions that the command line names, or all, each on the footage folder."""
+    by_name = {table.__name__: table for table in tables}
+    arguments = parser(description)
+    arguments.add_argument("tables", nargs="*", default=by_name, help=f"of: {' '.join(by_name)}")
+    options = arguments.parse_args()
+    for name in options.tables:
+        by_name[name](options.data)
+
+
 def labelled(folder: Path, start: int = 0, stop: int | None = None) -> tuple[Array, Callable]:
     """Return frames `start` to `stop` of a scene's folder, and a function from masks to their F."""
     video = fastbg.read(folder / "video.mp4", start=start, stop=stop)

@@ -12,7 +12,7 @@ from unittest.mock import patch
 import numpy as np
 
 import fastbg
-from benchmarks.harness import online_masks, parser, print_table
+from benchmarks.harness import online_masks, print_table, print_tables
 from fastbg.arrays import Array
 from fastbg.metrics import score
 
@@ -159,14 +159,5 @@ def online(data: Path) -> None:
     print_table(["options", "mean F", "clouds"], map(row, choices), "Forms of O-STRPCA")
 
 
-def main() -> None:
-    tables = {table.__name__: table for table in (scenes, ablation, alterations, online)}
-    arguments = parser(__doc__)
-    arguments.add_argument("tables", nargs="*", default=tables, help=f"any of: {' '.join(tables)}")
-    options = arguments.parse_args()
-    for name in options.tables:
-        tables[name](options.data)
-
-
 if __name__ == "__main__":
-    main()
+    print_tables(__doc__, scenes, ablation, alterations, online)

@@ -8,14 +8,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import fastbg
-from benchmarks.harness import mog2_masks, online_masks, parser, peak_bytes, print_table, race
+from benchmarks.harness import mog2_masks, online_masks, peak_bytes, print_table, print_tables, race
 from fastbg.arrays import Array
 from fastbg.datasets import KINDS, Scene
 from fastbg.threads import thread_limit
@@ -187,16 +187,5 @@ def start(_: Path) -> None:
     )
 
 
-def main() -> None:
-    tables: dict[str, Callable[[Path], None]] = {
-        table.__name__: table for table in (mog2, subsense, scaling, stages, start)
-    }
-    arguments = parser(__doc__)
-    arguments.add_argument("tables", nargs="*", default=tables, help=f"any of: {' '.join(tables)}")
-    options = arguments.parse_args()
-    for name in options.tables:
-        tables[name](options.data)
-
-
 if __name__ == "__main__":
-    main()
+    print_tables(__doc__, mog2, subsense, scaling, stages, start)

@@ -19,7 +19,7 @@ _MATCHING_SHARE = 0.4  # of the points; about half as many match by chance
 _LEAST_PULL = 0.15  # pixels
 _MOST_STRAIN = 0.2  # cameras turn and zoom, but hardly shear or stretch
 _STIFFNESS = (0.0, 0.1, 1.0)  # coarse levels see little more than the translation
-_STEEP = 1.6  # typical residuals
+_STEEP = 1.6  # typical residuals; twice that if the motion does not even halve them
 _STEPS = 8
 _SETTLED = 0.02  # pixels
 _UNKNOWNS = 8  # six of the affine map, a gain and an offset
@@ -215,7 +215,7 @@ def _align(picture: Array, reference: Array, coarsest: int, motion: Array) -> fl
     seen = np.empty(POINTS, np.float32)
     before, after = np.empty(POINTS, np.float32), np.empty(POINTS, np.float32)
     _sample_in_place(picture, points, seen)
-    _residuals(points, seen, before)
+    unaligned = _residuals(points, seen, before)
     half = _halve(picture)
     pyramid = picture, half, _halve(half)
     _rescale(motion, 0.5 / (1 << coarsest))
@@ -230,15 +230,16 @@ def _align(picture: Array, reference: Array, coarsest: int, motion: Array) -> fl
     typical = _residuals(points, seen, after)
     if np.isnan(typical) or not plausible:
         return -1.0
+    # Resampling lessens mere noise too, so a point must have a slope that stands out of it.
+    steep = typical * (_STEEP if typical < 0.5 * unaligned else 2 * _STEEP)
     benefit = known = 0
     for i in range(POINTS):
         slope = abs(points[3, i]) + abs(points[4, i])
         known += before[i] == before[i]
         was, now = abs(before[i]), abs(after[i])
-        # Resampling lessens mere noise too, so a point must have a slope that stands out of it.
-        benefit += now < 0.5 * (was if was < slope else slope) and slope > _STEEP * typical
+        benefit += now < 0.5 * (was if was < slope else slope) and slope > steep
         # A point that matched and has left the picture counts as taken further.
-        benefit -= was < 0.5 * (now if now < slope else slope) and slope > _STEEP * typical
+        benefit -= was < 0.5 * (now if now < slope else slope) and slope > steep
     return benefit / max(known, _FEWEST_POINTS)
 
 

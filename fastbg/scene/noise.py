@@ -176,14 +176,14 @@ class Noise:
 
     def refit(self, sample: Comparison, detector: Detector, *, follow: bool) -> None:
         """Learn anew from the sample without its objects. With `follow`, the still learns too."""
-        hidden, peaks = [], []
+        hidden, cells = [], []
         self.darkenings[:] = 0
         for part in sample.parts():
             reading = part.read(detector)
             self.note_darkenings(part, reading)
             hidden.append(reading.hidden(sample.grid.reach))
-            peaks.append(reading.cells)
-        self.note_activity(np.concatenate(peaks))
+            cells.append(reading.cells)
+        self.note_activity(np.concatenate(cells))
         self.moments[0] = 1
         for part, covered in zip(sample.parts(), hidden, strict=True):
             part.learn(covered, self.moments, memory=math.inf, follow=follow)

@@ -77,7 +77,6 @@ class Shot:
     frames: range
     canvas: Canvas
     backdrop: Backdrop
-    noise: Noise
     solution: Solution
     motions: Array  #: `(len(frames), 2, 3)`
 
@@ -198,10 +197,11 @@ def label_clip(
         sample = _choose_sample(footage, frames, poses, stabilize)
         canvas, numbers = sample.canvas, np.arange(frames.start, frames.stop)
         motions = np.array(_guesses(poses, sample.reference, numbers))
-        shot = Shot(frames, canvas, *_fit(footage, sample, solver), motions)
-        tracker = Tracker.of(canvas.crop(shot.backdrop.survey.greys[0], grid.reach), grid.reach)
-        detector = shot.noise.detector(canvas.grid, shot.backdrop.still, scale, options.sensitivity)
-        shadow, proof = shot.noise.shadow(), SLIGHT_BENEFIT if sample.shaky else FAIR_BENEFIT
+        backdrop, noise, solution = _fit(footage, sample, solver)
+        shot = Shot(frames, canvas, backdrop, solution, motions)
+        tracker = Tracker.of(canvas.crop(backdrop.survey.greys[0], grid.reach), grid.reach)
+        detector = noise.detector(canvas.grid, backdrop.still, scale, options.sensitivity)
+        shadow, proof = noise.shadow(), SLIGHT_BENEFIT if sample.shaky else FAIR_BENEFIT
         for block in grid.blocks(len(frames)):
             picks = numbers[block]
             levels = footage.load(picks)

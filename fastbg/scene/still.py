@@ -60,7 +60,7 @@ def first_still(levels: Array, survey: Survey, grid: Grid) -> Array:
     return still
 
 
-def copy_into_still(frames: Comparison, index: int, where: Array) -> None:
+def _copy_into_still(frames: Comparison, index: int, where: Array) -> None:
     """Replace the still, where a frame knows better, by that frame under the still's light."""
     ys, xs = np.nonzero(where & (frames.levels[index, 0] > 0))
     gains = frames.lighting[index][:-1, ys // frames.grid.cell, xs]
@@ -85,13 +85,13 @@ def steady_parts(greys: Array, exposures: Array) -> Array:
 def remove_ghosts(sample: Comparison, detector: Detector, steady: Array) -> tuple[bool, Array]:
     """Repair the still where two frames or more show what was behind an object in it.
 
-    Return whether there were any, and the peaks of evidence that were seen on the way.
+    Return whether there were any, and the `cells` of the readings on the way.
     """
     patches: list[tuple[int, Array]] = []
-    peaks = []
+    cells = []
     for block in sample.grid.blocks(len(steady)):
         reading = sample.at(block).read(detector, steady[block])
-        peaks.append(reading.cells)
+        cells.append(reading.cells)
         certainty = np.where(reading.states <= GHOST, reading.states, 0).max(axis=(1, 2))
         covered = reading.ghosts(sample.grid.reach).view(bool)
         patches += zip(certainty, covered, strict=True)
@@ -103,6 +103,6 @@ def remove_ghosts(sample: Comparison, detector: Detector, steady: Array) -> tupl
     found = bool(pending.any())
     for index in order if found else ():
         if (where := pending & patches[index][1]).any():
-            copy_into_still(sample, index, where)
+            _copy_into_still(sample, index, where)
             pending &= ~where
-    return found, np.concatenate(peaks)
+    return found, np.concatenate(cells)

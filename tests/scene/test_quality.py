@@ -206,3 +206,9 @@ def test_generated_scenes_without_objects_are_empty(masks_of, name):
     masks = masks_of(Scene(100, 120, 160, **KINDS[name] | {"objects": 0}).video)
     assert masks[FITS[-1] :].sum() == 0
     assert masks.mean() < 0.005  # a young online model has yet to learn how the light varies
+
+
+@pytest.mark.parametrize("shape", [(48, 64), (240, 320)])
+def test_a_blank_noisy_scene_is_not_taken_to_move(shape):
+    result = fastbg.strpca(film(repeated(ground("flat", *shape), 200)))
+    assert all((shot.motions == np.eye(2, 3)).all() for shot in result._shots)
