@@ -180,7 +180,7 @@ class LiveScene:
             self.fit(self.early, settings)
             sight = sight._replace(ratios=Ratios.of(sight.survey, self.backdrop.survey))
         elif self.age + 1 < FITS[0]:
-            frame = self.backdrop.compare(sight.levels, sight.ratios)
+            frame = self.backdrop.light(sight.levels, sight.ratios)
             self.noise, self.backdrop.grain, _ = first_noise(frame, self.backdrop.scale, even=True)
             self._refresh(settings)
         if self.age + 1 == FITS[-1]:

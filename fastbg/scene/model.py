@@ -50,18 +50,20 @@ class Backdrop:
         """Take note of changes to the still."""
         self.survey = self.grid.survey(as_levels(self.still))
 
-    def compare(self, levels: Array, ratios: Ratios) -> Comparison:
+    def light(self, levels: Array, ratios: Ratios) -> Comparison:
         """Light the still for each frame."""
         lighting = ratios.lighting(self.patterns, self.grid, self.strength)
-        compared = Comparison(self.grid, self.scale.white, levels, self.still, lighting)
-        return compared.smoothed(self.grain)
+        return Comparison(self.grid, self.scale.white, levels, self.still, lighting)
+
+    def compare(self, levels: Array, ratios: Ratios) -> Comparison:
+        """Light the still for each frame, and smooth the frames' grain."""
+        return self.light(levels, ratios).smoothed(self.grain)
 
 
 def first_noise(
     sample: Comparison, scale: Scale, *, even: bool = False
 ) -> tuple[Noise, Grain, Comparison]:
-    """Guess the noise of some frames. Return it with their grain, and them smoothed."""
-    sample = sample.unsmoothed()
+    """Guess the noise of unsmoothed frames. Return it with their grain, and them smoothed."""
     noise = Noise.guess(sample, even=even)
     grain = measure_grain(sample, scale, noise.contrast)
     if grain.passes:
@@ -74,7 +76,7 @@ def first_noise(
 
 
 def _guess(backdrop: Backdrop, levels: Array, ratios: Ratios) -> tuple[Noise, Comparison]:
-    noise, backdrop.grain, sample = first_noise(backdrop.compare(levels, ratios), backdrop.scale)
+    noise, backdrop.grain, sample = first_noise(backdrop.light(levels, ratios), backdrop.scale)
     noise.contrast = max(noise.contrast, ratios.contrast(backdrop.survey))
     return noise, sample
 

@@ -80,18 +80,18 @@ class Shot:
     solution: Solution
     motions: Array  #: `(len(frames), 2, 3)`
 
-    def compare(self, levels: Array, motions: Array, survey: Survey | None = None) -> Comparison:
+    def light(self, levels: Array, motions: Array, survey: Survey | None = None) -> Comparison:
         """Lay frames on the canvas and light the still for them. `survey` may be theirs."""
         if survey is None or not self.canvas.holds_as_is(motions):
             levels = self.canvas.place(levels, motions)
             survey = self.backdrop.grid.survey(levels)
-        return self.backdrop.compare(levels, Ratios.of(survey, self.backdrop.survey))
+        return self.backdrop.light(levels, Ratios.of(survey, self.backdrop.survey))
 
     def _lit(self, frames: Array, part: slice | Array) -> tuple[Array, Array, Array]:
         """Return the numbers, motions and backgrounds on the canvas of some of its frames."""
         numbers, motions = np.arange(self.frames.start, self.frames.stop)[part], self.motions[part]
         levels = self.backdrop.scale.load(frames, numbers)
-        return numbers, motions, self.compare(levels, motions).unsmoothed().backgrounds()
+        return numbers, motions, self.light(levels, motions).backgrounds()
 
     def _detail(self, frames: Array) -> Detail:
         scale = self.backdrop.scale
@@ -208,7 +208,8 @@ def label_clip(
             survey = grid.survey(levels)
             if stabilize:
                 motions[block] = tracker.motions(survey.greys, motions[block], proof)
-            reading = shot.compare(levels, motions[block], survey).read(detector)
+            compared = shot.light(levels, motions[block], survey).smoothed(backdrop.grain)
+            reading = compared.read(detector)
             found = canvas.lift(reading.outline(grid.reach, shadow), motions[block])
             labels[picks] = finish_labels(
                 found, levels, clip.frames, picks, scale, options.min_area
