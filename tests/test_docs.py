@@ -18,8 +18,16 @@ from fastbg.datasets import Scene
 from tests.films import write_video
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = {
+    page.relative_to(ROOT).as_posix(): page.read_text("utf-8")
+    for page in (ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")))
+}
 BLOCK = re.compile(r"^(?:<!-- file: (\S+) -->\n)?```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# A released page runs too, unless today's has the very same examples.
+for section in (ROOT / "tests/released/manual.md").read_text("utf-8").split("\n## ")[1:]:
+    name, _, examples = section.partition("\n")
+    if not set(BLOCK.findall(examples)) <= set(BLOCK.findall(PAGES.get(name, ""))):
+        PAGES[f"0.1.0/{name}"] = examples
 
 
 @pytest.fixture(scope="module")
@@ -52,16 +60,16 @@ def status_of(words):
         return exit.code
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+@pytest.mark.parametrize("page", PAGES)
 def test_examples_run_as_written(page, stand_ins, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(stand_ins, tmp_path / "work"))
     monkeypatch.setenv("MPLBACKEND", "agg")
     namespace = {"__name__": "__main__"}
-    for file, language, text in BLOCK.findall(page.read_text("utf-8")):
+    for file, language, text in BLOCK.findall(PAGES[page]):
         if file:
             Path(file).write_text(text, "utf-8")
         elif language == "python":
-            exec(compile(text, page.name, "exec"), namespace)
+            exec(compile(text, page, "exec"), namespace)
         elif language == "sh":
             for line in re.split(r"\n|&&", text.replace("\\\n", " ")):
                 if line.strip().startswith("fastbg "):

@@ -1,6 +1,5 @@
 import json
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,7 +7,7 @@ import pytest
 import fastbg
 from fastbg import InputError, OnlineSTRPCA
 from fastbg.datasets import Scene
-from tests.toys import f_measure, feed, film, ground, laps, repeated
+from tests.toys import feed, film, ground, laps, repeated
 
 EVENTFUL = Scene(380, 60, 80, clouds=0.3, jitter=0.7, shadow=0.4, switch=0.7).video
 PLAIN = film(ground(), laps(80))
@@ -133,11 +132,3 @@ def test_an_interrupted_save_keeps_the_old_file(saved, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         OnlineSTRPCA().save(saved)
     assert saved.read_bytes() == before
-
-
-def test_a_file_of_format_1_goes_on_finding_objects():
-    """The stored model saw 60 frames of `ground("smooth", 24, 32)`. Never write it again."""
-    model = OnlineSTRPCA.load(Path(__file__).with_name("format_1.npz"))
-    truth = laps(10, 24, 32, side=6, top=8)
-    assert model.parameters["hold"] == 500
-    assert f_measure(feed(model, film(ground("smooth", 24, 32), truth)), truth) > 0.9

@@ -1,0 +1,51 @@
+"""The F-measure on real footage, scene by scene. Raise a figure when it improves."""
+
+import numpy as np
+import pytest
+
+import fastbg
+from tests.toys import f_measure, feed
+
+#: What a scene may lose.
+SLACK = 0.02
+#: The F of `strpca`, and of the online model.
+PINNED = {
+    "scenes/blizzard": (0.914, 0.927),
+    "scenes/board": (0.990, 0.965),
+    "scenes/boats": (0.731, 0.563),
+    "scenes/canoe": (0.960, 0.966),
+    "scenes/caviar2": (0.923, 0.908),
+    "scenes/cavignal": (0.980, 0.529),
+    "scenes/clouds": (0.743, 0.746),
+    "scenes/fall": (0.919, 0.936),
+    "scenes/foliage": (0.962, 0.921),
+    "scenes/hall": (0.949, 0.954),
+    "scenes/highway": (0.959, 0.948),
+    "scenes/highwayI": (0.913, 0.889),
+    "scenes/ibm": (0.965, 0.955),
+    "scenes/office": (0.972, 0.968),
+    "scenes/peds": (0.845, 0.641),
+    "scenes/peopleInShade": (0.845, 0.845),
+    "scenes/rain": (0.845, 0.853),
+    "scenes/sidewalk": (0.911, 0.676),
+    "scenes/traffic": (0.872, 0.849),
+    "wallflower/Bootstrap": (0.850, 0.711),
+    "wallflower/Camouflage": (0.981, 0.983),
+    "wallflower/ForegroundAperture": (0.973, 0.742),
+    "wallflower/LightSwitch": (0.884, 0.871),
+    "wallflower/TimeOfDay": (0.727, 0.726),
+    "wallflower/WavingTrees": (0.966, 0.968),
+    "moving/cyclists": (0.680, 0.255),
+    "moving/zoom": (0.820, 0.339),
+}
+
+
+@pytest.mark.parametrize("name", PINNED)
+def test_a_scene_keeps_its_f_measure(footage, name):
+    video = fastbg.read(footage / name / "video.mp4")
+    with np.load(footage / name / "truth.npz") as truth:
+        numbers, labels = truth["frames"], truth["labels"]
+    masks = fastbg.strpca(video).mask, feed(fastbg.OnlineSTRPCA(), video[: numbers.max() + 1])
+    batch, online = (f_measure(found[numbers], labels) for found in masks)
+    assert batch > PINNED[name][0] - SLACK
+    assert online > PINNED[name][1] - SLACK
