@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import fastbg
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.metrics import score
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import fastbg
 from benchmarks.harness import labelled, parser, print_table
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 
 METHODS = [
     "strpca",

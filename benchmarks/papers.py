@@ -11,7 +11,7 @@ import numpy as np
 import fastbg
 from benchmarks import papers_dmd
 from benchmarks.harness import labelled, parser, print_table
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.datasets import planted
 from fastbg.io.images import read_image
 

@@ -13,7 +13,7 @@ import numpy as np
 
 import fastbg
 from benchmarks.harness import online_masks, print_table, print_tables
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.metrics import score
 
 SUITES = ("scenes", "wallflower", "moving")

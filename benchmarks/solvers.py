@@ -14,7 +14,7 @@ import numpy as np
 
 import fastbg
 from benchmarks.harness import parser, peak_bytes, print_table, race
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from tests.naive import solvers as twins
 from tests.naive.objectives import objective
 

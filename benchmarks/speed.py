@@ -16,9 +16,9 @@ import numpy as np
 
 import fastbg
 from benchmarks.harness import mog2_masks, online_masks, peak_bytes, print_table, print_tables, race
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
+from fastbg._core.threads import thread_limit
 from fastbg.datasets import KINDS, Scene
-from fastbg.threads import thread_limit
 
 SIZES = {"160x120": (120, 160), "320x240": (240, 320), "720p": (720, 1280), "1080p": (1080, 1920)}
 #: For each stage's kernel, the bytes that it must move and the operations that it must do, for

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.clip import frame_layout
+from fastbg._core.arrays import Array
+from fastbg._core.clip import frame_layout
 from fastbg.errors import InputError
 from fastbg.io.source import Input, Source
 from fastbg.streaming import plan as plans

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.errors import InputError
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbg.arrays import Array
-from fastbg.clip import real_array
+from fastbg._core.arrays import Array
+from fastbg._core.clip import real_array
 from fastbg.errors import InputError
 
 #: CDnet's labels. Shadow counts as background; the two between it and motion are not scored.

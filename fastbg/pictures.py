@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.clip import value_range
+from fastbg._core.arrays import Array
+from fastbg._core.clip import value_range
 from fastbg.kernels.render import tint
 
 #: Magenta, which few scenes contain.

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 import fastbg
-from fastbg.arrays import Array, Progress
+from fastbg._core.arrays import Array, Progress
+from fastbg._core.threads import thread_limit
 from fastbg.datasets import Scene
 from fastbg.errors import ConvergenceWarning
 from fastbg.linalg.blocks import BLOCK_VALUES
 from fastbg.online.scene import FITS
 from fastbg.pictures import overlay
 from fastbg.streaming.plan import METHODS, ONLINE, Plan
-from fastbg.threads import thread_limit
 
 #: Frames after which the online model has left its start behind, and learns as it will for good.
 _LONG = FITS[-1] + 16

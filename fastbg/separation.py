@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.caching import cached_property
-from fastbg.clip import Clip, require_memory
+from fastbg._core.arrays import Array
+from fastbg._core.caching import cached_property
+from fastbg._core.clip import Clip, require_memory
+from fastbg._core.threads import thread_limit
 from fastbg.scene.segment import masks_against
 from fastbg.scene.still import temporal_median
-from fastbg.threads import thread_limit
 
 
 class Separation:

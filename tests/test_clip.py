@@ -9,7 +9,7 @@ from hypothesis.extra import numpy as arrays
 
 import fastbg
 from fastbg import InputError
-from fastbg.clip import Clip, spread_sample, value_range
+from fastbg._core.clip import Clip, spread_sample, value_range
 
 VIDEO = np.random.default_rng(0).random((5, 6, 7))
 

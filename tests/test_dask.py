@@ -75,11 +75,11 @@ def test_the_command_spreads_chunks_or_files(client, local, tmp_path, monkeypatc
 
 
 def test_a_job_whose_worker_died_goes_on_in_its_own_folder(client, local, tmp_path):
-    from fastbg.outputs.job import Job
+    from fastbg.run.job import Job
     from fastbg.streaming.plan import Plan
 
     def run_and_die_once(job):
-        from fastbg.outputs import runner
+        from fastbg.run import runner
 
         def progress(done, _):
             if done >= 80 and not (tmp_path / "died").exists():

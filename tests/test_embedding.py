@@ -15,8 +15,8 @@ from numba.core.dispatcher import Dispatcher
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastbg
-from fastbg.kernels.jit import kernel_threads, thread_count
-from fastbg.threads import thread_limit
+from fastbg._core.jit import kernel_threads, thread_count
+from fastbg._core.threads import thread_limit
 from tests import host
 
 ROOT = Path(__file__).parents[1]

@@ -3,8 +3,8 @@ import pytest
 
 import fastbg
 from fastbg import precompile
+from fastbg._core.jit import thread_count
 from fastbg.cli import main
-from fastbg.kernels.jit import thread_count
 from fastbg.streaming.plan import METHODS, ONLINE
 
 

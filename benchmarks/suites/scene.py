@@ -4,7 +4,7 @@ import numpy as np
 
 import fastbg
 from benchmarks.harness import online_masks, peak_bytes
-from fastbg.clip import kernel_ready
+from fastbg._core.clip import kernel_ready
 from fastbg.datasets import KINDS, Scene
 from fastbg.kernels.ages import age_pixels
 from fastbg.metrics import score

@@ -4,6 +4,7 @@ import numpy as np
 
 import fastbg
 from benchmarks.harness import peak_bytes
+from fastbg._core.threads import thread_limit
 from fastbg.datasets import Scene, planted
 from fastbg.kernels.shrink import sparse_step
 from fastbg.linalg import t_product, t_svt
@@ -11,7 +12,6 @@ from fastbg.linalg.graphs import FrameGraph, WindowGraph
 from fastbg.linalg.strpca import solve_strpca
 from fastbg.linalg.tv import TotalVariation
 from fastbg.metrics import score
-from fastbg.threads import thread_limit
 
 
 class Methods:

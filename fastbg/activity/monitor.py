@@ -7,12 +7,12 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastbg._core.arrays import Array
+from fastbg._core.clip import real_array, require_positive
 from fastbg.activity.events import EventFinder
 from fastbg.activity.records import Activity, Event, Sighting
 from fastbg.activity.regions import Areas, Zones
 from fastbg.activity.tracker import TIME_MARGIN, Moment, Tracker
-from fastbg.arrays import Array
-from fastbg.clip import real_array, require_positive
 from fastbg.errors import InputError
 from fastbg.metrics import foreground
 

@@ -12,9 +12,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbg.arrays import Array
-from fastbg.caching import cached_property
-from fastbg.clip import real_array, require_frame_size
+from fastbg._core.arrays import Array
+from fastbg._core.caching import cached_property
+from fastbg._core.clip import real_array, require_frame_size
 from fastbg.errors import InputError, VideoError
 
 #: A file, a polygon or a boolean mask; a list of those; or polygons and masks by name.

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastbg._core.arrays import Array
 from fastbg.activity.records import Sighting
 from fastbg.activity.regions import Zones
-from fastbg.arrays import Array
 from fastbg.kernels import tracks as k
 from fastbg.kernels.regions import find_runs, label_runs
 

@@ -10,7 +10,7 @@ from fastbg.cli.console import EXPECTED_ERRORS, FAILED, UsageError, describe, sa
 from fastbg.errors import InputError
 
 if TYPE_CHECKING:
-    from fastbg.arrays import Array
+    from fastbg._core.arrays import Array
     from fastbg.evaluation.scoring import Truth
     from fastbg.streaming.plan import Plan
 
@@ -101,8 +101,8 @@ def _line(method: str, row: dict[str, Any], frames: int) -> str:
 
 
 def _plans(arguments: argparse.Namespace) -> list["Plan"]:
+    from fastbg._core.threads import check_threads
     from fastbg.streaming.plan import METHODS, Plan
-    from fastbg.threads import check_threads
 
     if arguments.frames < 3 or (arguments.start or 0) < 0:
         raise UsageError("--frames must be 3 or more, and --start 0 or more")
@@ -147,7 +147,7 @@ def _read(
     """Return the frames, their numbers, and their `(width, height)` before any resizing."""
     import numpy as np
 
-    from fastbg.clip import require_memory
+    from fastbg._core.clip import require_memory
     from fastbg.evaluation.trials import best_window
     from fastbg.io.source import Source
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fastbg.errors import InputError
-from fastbg.outputs.catalogue import FORMATS, Output
+from fastbg.run.catalogue import FORMATS, Output
 from fastbg.streaming.plan import METHODS
 
 _DEFAULT_METHOD = "(default: strpca, or online for a stream or a camera)"

@@ -17,9 +17,9 @@ from fastbg.errors import InputError
 from fastbg.io.inputs import Recording, folder_names, paths_of, recordings
 from fastbg.io.names import is_live, public_name
 from fastbg.io.source import Source
-from fastbg.outputs.catalogue import Output
-from fastbg.outputs.job import Job
-from fastbg.outputs.runner import Remote, run
+from fastbg.run.catalogue import Output
+from fastbg.run.job import Job
+from fastbg.run.runner import Remote, run
 from fastbg.streaming.plan import ONLINE, Plan
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.kernels.render import remap
 
 #: Where the ground and the water begin, as shares of the height.

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.errors import InputError
 
 

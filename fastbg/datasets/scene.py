@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.caching import cached_property
-from fastbg.clip import require_frame_size, require_memory, require_positive
+from fastbg._core.arrays import Array
+from fastbg._core.caching import cached_property
+from fastbg._core.clip import require_frame_size, require_memory, require_positive
 from fastbg.datasets.stage import Stage
 from fastbg.errors import InputError
 from fastbg.metrics import MOTION

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.random import Generator
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.datasets import artwork
 from fastbg.kernels.render import expose, paste, remap
 from fastbg.metrics import MOTION, SHADOW

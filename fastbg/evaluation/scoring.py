@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.errors import InputError, VideoError
 from fastbg.io.cdnet import CdnetFolder
 from fastbg.io.names import in_order
 from fastbg.io.reader import reading
 from fastbg.io.source import Source
 from fastbg.metrics import Score, score
-from fastbg.outputs.catalogue import FORMATS, RECORD, Output
+from fastbg.run.catalogue import FORMATS, RECORD, Output
 
 _MASKS = [Output("masks", suffix).name for suffix in FORMATS["masks"]]
 LABELS = "truth.npz"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.errors import ConvergenceWarning
 from fastbg.streaming.plan import ONLINE, Plan
 

@@ -8,8 +8,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.clip import frame_layout, real_array
+from fastbg._core.arrays import Array
+from fastbg._core.clip import frame_layout, real_array
 from fastbg.errors import InputError
 from fastbg.io.reader import Entry, Look, Reader, reading
 

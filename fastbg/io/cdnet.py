@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.errors import InputError
 from fastbg.io.names import in_order
 from fastbg.io.reader import greyed, reading

@@ -11,7 +11,7 @@ import av
 import numpy as np
 from av.video.reformatter import Colorspace, VideoReformatter
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.io.reader import DEFAULT_RATE
 from fastbg.io.source import Frame
 from fastbg.io.video import open_container

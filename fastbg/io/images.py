@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
-from fastbg.arrays import Array
-from fastbg.clip import require_frame_size
+from fastbg._core.arrays import Array
+from fastbg._core.clip import require_frame_size
 from fastbg.errors import InputError, VideoError
 from fastbg.io.names import TIFF_SUFFIXES, file_number
 from fastbg.io.reader import Entry, Look, Reader, greyed, reading

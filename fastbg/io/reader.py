@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.clip import require_frame_size
+from fastbg._core.arrays import Array
+from fastbg._core.clip import require_frame_size
 from fastbg.errors import InputError, VideoError
 
 #: Frames a second of an input that has no clock, as FFmpeg assumes.

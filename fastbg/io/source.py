@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.clip import require_frame_size, require_memory, require_positive
+from fastbg._core.arrays import Array
+from fastbg._core.clip import require_frame_size, require_memory, require_positive
 from fastbg.errors import DamageWarning, InputError, VideoError
 from fastbg.io import names
 from fastbg.io.arrays import ArrayReader, NpyReader

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from fastbg.arrays import Array
-from fastbg.clip import frame_layout
+from fastbg._core.arrays import Array
+from fastbg._core.clip import frame_layout
 from fastbg.errors import InputError, VideoError
 from fastbg.io.reader import Entry, Look, Reader, reading
 

@@ -14,8 +14,8 @@ import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
-from fastbg.arrays import Array
-from fastbg.clip import MAX_FRAME_PIXELS, require_frame_size
+from fastbg._core.arrays import Array
+from fastbg._core.clip import MAX_FRAME_PIXELS, require_frame_size
 from fastbg.errors import VideoError
 from fastbg.io.damage import Damage
 from fastbg.io.names import CAMERA, is_live

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.errors import VideoError
 from fastbg.io.reader import reading
 from fastbg.io.source import Frame

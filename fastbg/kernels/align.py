@@ -6,8 +6,8 @@ gradients of the steepest pixel in each square of a grid.
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.kernels.jit import inner, kernel, prange, serial
+from fastbg._core.arrays import Array
+from fastbg._core.jit import inner, kernel, prange, serial
 from fastbg.kernels.sums import dot, total
 
 PYRAMID_LEVELS = 3

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.kernels.jit import kernel, prange
+from fastbg._core.arrays import Array
+from fastbg._core.jit import kernel, prange
 
 
 @kernel

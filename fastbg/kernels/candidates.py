@@ -5,9 +5,9 @@ A ghost is a place where the object is in the still, and the frame shows what wa
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
+from fastbg._core.jit import inner, kernel, prange, serial
 from fastbg.kernels.filters import box_blur_bytes, dilate
-from fastbg.kernels.jit import inner, kernel, prange, serial
 from fastbg.kernels.regions import fill_holes, paint_runs, region_peaks, regions_of
 
 # The states of a pixel. From 1 to GHOST it is in a ghost, and the higher, the surer.

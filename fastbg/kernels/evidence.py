@@ -7,8 +7,8 @@ so that a band of the model stays in cache for all frames.
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.kernels.jit import inner, kernel, prange
+from fastbg._core.arrays import Array
+from fastbg._core.jit import inner, kernel, prange
 
 #: A guide is `(frame - background) / (frame + background)`, times this, in int8.
 GUIDE_SCALE = 127

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.kernels.jit import inner, kernel, prange, serial
+from fastbg._core.arrays import Array
+from fastbg._core.jit import inner, kernel, prange, serial
 from fastbg.kernels.levels import TOP_LEVEL
 
 #: Residuals are clipped to this, so that their differences fit in int16.

@@ -5,8 +5,8 @@
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.kernels.jit import kernel, prange, serial
+from fastbg._core.arrays import Array
+from fastbg._core.jit import kernel, prange, serial
 
 #: The most that d^2 / (2 sigma^2) may be, so that no weight underflows and cuts a vertex off.
 MAX_EXPONENT = 60.0

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.kernels.jit import inner, kernel, prange
+from fastbg._core.arrays import Array
+from fastbg._core.jit import inner, kernel, prange
 from fastbg.kernels.levels import TOP_LEVEL, level_of
 
 #: A square within this share of the background shows it.

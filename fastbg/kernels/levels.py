@@ -6,8 +6,8 @@ the caller's dtype, so every other kernel compiles once.
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.kernels.jit import inner, kernel, prange, serial
+from fastbg._core.arrays import Array
+from fastbg._core.jit import inner, kernel, prange, serial
 
 TOP_LEVEL = 65535
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
+from fastbg._core.jit import inner, kernel, prange, serial
 from fastbg.kernels.filters import box_blur
-from fastbg.kernels.jit import inner, kernel, prange, serial
 from fastbg.kernels.sums import dot, total
 from fastbg.kernels.survey import texture_match
 

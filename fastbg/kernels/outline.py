@@ -7,10 +7,10 @@ which no edge divides from the background.
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
+from fastbg._core.jit import inner, kernel, prange, serial
 from fastbg.kernels.candidates import BODY, SEED, SPOT, THRESHOLD
 from fastbg.kernels.filters import box_blur_bytes, dilate
-from fastbg.kernels.jit import inner, kernel, prange, serial
 from fastbg.kernels.regions import fill_holes, paint_runs, region_boxes, region_peaks, regions_of
 
 #: The labels that `outline_objects` writes, besides 0.

@@ -7,8 +7,8 @@ memory, and its unsigned indices let it vectorise.
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.kernels.jit import kernel, prange, serial, summing
+from fastbg._core.arrays import Array
+from fastbg._core.jit import kernel, prange, serial, summing
 
 #: The bits of the squared distance to a pixel that is outside the frame: float32's infinity.
 _NO_EDGE = 0x7F800000

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
+from fastbg._core.jit import serial
 from fastbg.kernels.candidates import BODY
-from fastbg.kernels.jit import serial
 
 #: Darkenings are counted in bins of this many steps of the guide.
 BIN_WIDTH = 5

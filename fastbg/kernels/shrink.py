@@ -6,8 +6,8 @@ low-rank step, `data - sparse + Y / mu`, which saves an array and a pass.
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.kernels.jit import kernel, prange, serial, summing
+from fastbg._core.arrays import Array
+from fastbg._core.jit import kernel, prange, serial, summing
 
 
 @serial

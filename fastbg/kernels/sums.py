@@ -5,8 +5,8 @@ They add float32 values in float64, so the rounding of the result hides the orde
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.kernels.jit import summing
+from fastbg._core.arrays import Array
+from fastbg._core.jit import summing
 
 
 @summing

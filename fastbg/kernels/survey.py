@@ -5,8 +5,8 @@ A cell is `CELL` pooled pixels on a side. The last row and column of cells may b
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.kernels.jit import inner, kernel, prange, serial
+from fastbg._core.arrays import Array
+from fastbg._core.jit import inner, kernel, prange, serial
 from fastbg.kernels.levels import TOP_LEVEL
 from fastbg.kernels.sums import dot
 

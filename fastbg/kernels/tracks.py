@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.kernels.jit import serial
+from fastbg._core.arrays import Array
+from fastbg._core.jit import serial
 
 #: The columns of a blob. Pixel `(i, j)` spans `j` to `j + 1`, so its centre is at `j + 0.5`.
 LEFT, TOP, RIGHT, BOTTOM, X, Y, AREA, REGION = range(8)

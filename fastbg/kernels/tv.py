@@ -6,8 +6,8 @@ each after `width` zeros, which stand for the edges above the first row.
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.kernels.jit import kernel, prange, serial
+from fastbg._core.arrays import Array
+from fastbg._core.jit import kernel, prange, serial
 from fastbg.kernels.sums import dot
 
 

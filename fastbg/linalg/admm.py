@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fastbg.arrays import Array, Progress
+from fastbg._core.arrays import Array, Progress
 from fastbg.kernels.shrink import sparse_step
 from fastbg.linalg.blocks import spread
 from fastbg.linalg.graphs import Graph

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from fastbg.kernels.jit import kernel_threads, thread_count
+from fastbg._core.jit import kernel_threads, thread_count
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -6,8 +6,8 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbg.arrays import Array
-from fastbg.clip import real_array, require_memory
+from fastbg._core.arrays import Array
+from fastbg._core.clip import real_array, require_memory
 from fastbg.errors import InputError
 
 

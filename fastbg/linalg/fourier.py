@@ -3,8 +3,8 @@
 import numpy as np
 import pyfftw
 
-from fastbg.arrays import Array
-from fastbg.kernels.jit import thread_count
+from fastbg._core.arrays import Array
+from fastbg._core.jit import thread_count
 from fastbg.linalg.blocks import for_each, spans
 
 #: Values transformed at once: the tile and its spectrum stay in a core's own cache.

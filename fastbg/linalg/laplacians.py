@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from fastbg.arrays import Array
-from fastbg.clip import frame_layout, require_memory
+from fastbg._core.arrays import Array
+from fastbg._core.clip import frame_layout, require_memory
+from fastbg._core.threads import thread_limit
 from fastbg.errors import InputError
 from fastbg.linalg.checks import finite_floats, require_count, require_window
 from fastbg.linalg.graphs import (
@@ -23,7 +24,6 @@ from fastbg.linalg.graphs import (
     patch_graph_bytes,
 )
 from fastbg.linalg.layout import planar
-from fastbg.threads import thread_limit
 
 
 def _laplacian(edges: sparse.sparray) -> sparse.csr_array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.linalg.blocks import BLOCK_VALUES, for_each, spans
 
 

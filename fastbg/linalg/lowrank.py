@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.linalg.blocks import for_each
 from fastbg.linalg.spectral import Rule, Shrinker, column_blocks, left_singular, soft, wide
 

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.linalg.blocks import BLOCK_VALUES, for_each, spans, spread
 
 #: `rule(values, step)` shrinks rows of descending singular values, and keeps their order.

@@ -5,8 +5,8 @@ minimise  |B|_TNN + lam |F|_1 + g1 sum_j f_j' Ls_j f_j + g2 tr(F Lt F')    with 
 
 import math
 
-from fastbg.arrays import Array, Progress
-from fastbg.kernels.jit import kernel_threads
+from fastbg._core.arrays import Array, Progress
+from fastbg._core.jit import kernel_threads
 from fastbg.linalg.admm import Schedule, Solution, admm, distance, norm
 from fastbg.linalg.blocks import BLOCK_VALUES
 from fastbg.linalg.graphs import (

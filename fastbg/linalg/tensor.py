@@ -9,14 +9,14 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbg.arrays import Array
-from fastbg.clip import Options, require_memory
+from fastbg._core.arrays import Array
+from fastbg._core.clip import Options, require_memory
+from fastbg._core.threads import thread_limit
 from fastbg.errors import InputError
 from fastbg.linalg.blocks import spread
 from fastbg.linalg.checks import finite_floats, require_weight
 from fastbg.linalg.fourier import TimeTransform
 from fastbg.linalg.lowrank import TubalStep
-from fastbg.threads import thread_limit
 
 
 def _tensor(values: ArrayLike, time_axis: int) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.kernels.tv import average, tv_step
 
 #: Dual steps in each iteration. The dual is kept, so they add up over the iterations.

@@ -5,8 +5,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
-from fastbg.clip import Options
-from fastbg.threads import thread_limit
+from fastbg._core.clip import Options
+from fastbg._core.threads import thread_limit
 
 P = ParamSpec("P")
 R = TypeVar("R")

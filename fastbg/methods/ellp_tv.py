@@ -6,8 +6,8 @@ from typing import Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbg.arrays import Array
-from fastbg.clip import Clip, Common, require_positive
+from fastbg._core.arrays import Array
+from fastbg._core.clip import Clip, Common, require_positive
 from fastbg.errors import InputError
 from fastbg.linalg.checks import require_weight
 from fastbg.linalg.lowrank import MatrixStep

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.clip import Clip, require_positive
+from fastbg._core.arrays import Array
+from fastbg._core.clip import Clip, require_positive
 from fastbg.linalg.admm import BackgroundTerm, Schedule, Solution, admm, norm
 from fastbg.linalg.layout import interleaved, prepare
 from fastbg.linalg.lowrank import LowRankStep, MatrixStep, as_matrix, matrix_lambda

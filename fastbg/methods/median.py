@@ -4,7 +4,7 @@ from typing import Unpack
 
 from numpy.typing import ArrayLike
 
-from fastbg.clip import Clip, Common
+from fastbg._core.clip import Clip, Common
 from fastbg.methods.common import method
 from fastbg.scene.still import temporal_median
 from fastbg.separation import Separation

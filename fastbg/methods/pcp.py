@@ -4,7 +4,7 @@ from typing import Unpack
 
 from numpy.typing import ArrayLike
 
-from fastbg.clip import Clip, Common
+from fastbg._core.clip import Clip, Common
 from fastbg.linalg.lowrank import MatrixStep
 from fastbg.linalg.spectral import soft
 from fastbg.methods.common import method

@@ -5,8 +5,8 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbg.arrays import Array
-from fastbg.clip import Clip, Common, kernel_ready, real_array
+from fastbg._core.arrays import Array
+from fastbg._core.clip import Clip, Common, kernel_ready, real_array
 from fastbg.errors import InputError
 from fastbg.methods.common import method
 from fastbg.scene.segment import masks_against

@@ -5,9 +5,9 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbg.arrays import Array
-from fastbg.caching import cached_property
-from fastbg.clip import Clip, Common, require_memory, require_positive
+from fastbg._core.arrays import Array
+from fastbg._core.caching import cached_property
+from fastbg._core.clip import Clip, Common, require_memory, require_positive
 from fastbg.errors import InputError
 from fastbg.kernels.outline import OBJECT, SHADOW
 from fastbg.linalg.checks import require_count, require_weight, require_window

@@ -4,7 +4,7 @@ from typing import Unpack
 
 from numpy.typing import ArrayLike
 
-from fastbg.clip import Clip, Common, require_positive
+from fastbg._core.clip import Clip, Common, require_positive
 from fastbg.linalg.checks import require_count, require_weight, require_window
 from fastbg.linalg.graphs import NEIGHBOURS, PATCH_SIZE, WINDOW
 from fastbg.linalg.strpca import SPATIAL, TEMPORAL

@@ -4,7 +4,7 @@ from typing import Unpack
 
 from numpy.typing import ArrayLike
 
-from fastbg.clip import Clip, Common
+from fastbg._core.clip import Clip, Common
 from fastbg.methods.common import method
 from fastbg.methods.solver import MAX_ITER, TENSOR_SPARSITY, TOL, solve_tensor
 from fastbg.separation import Separation

@@ -4,7 +4,7 @@ from typing import Unpack
 
 from numpy.typing import ArrayLike
 
-from fastbg.clip import Clip, Common, require_positive
+from fastbg._core.clip import Clip, Common, require_positive
 from fastbg.errors import InputError
 from fastbg.linalg.admm import Iteration, Solution, distance, norm
 from fastbg.linalg.checks import require_count

@@ -6,8 +6,8 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbg.arrays import Array
-from fastbg.clip import Clip, Common, require_positive
+from fastbg._core.arrays import Array
+from fastbg._core.clip import Clip, Common, require_positive
 from fastbg.linalg.lowrank import MatrixStep
 from fastbg.methods.common import method
 from fastbg.methods.matrix import MatrixProblem

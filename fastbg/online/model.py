@@ -8,10 +8,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbg.arrays import Array
-from fastbg.clip import Options, frame_layout, kernel_ready, real_array, require_positive
+from fastbg._core.arrays import Array
+from fastbg._core.clip import Options, frame_layout, kernel_ready, real_array, require_positive
+from fastbg._core.jit import kernel_threads, thread_count
+from fastbg._core.threads import check_threads, thread_limit
 from fastbg.errors import InputError
-from fastbg.kernels.jit import kernel_threads, thread_count
 from fastbg.online import state
 from fastbg.online.result import FrameSeparation
 from fastbg.online.scene import EARLY_FRAMES, FITS, HEADROOM, LiveScene, Settings, Sight
@@ -22,7 +23,6 @@ from fastbg.scene.levels import Scale, evenly
 from fastbg.scene.lighting import Solver
 from fastbg.scene.shots import STEADY, TRAVEL_LIMIT, UNRELATED, relit, travel
 from fastbg.separation import Separation
-from fastbg.threads import check_threads, thread_limit
 
 #: Below this many pixels, waking other threads for one frame costs more than it saves.
 _THREADED_PIXELS = 600_000

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.online.model import OnlineSTRPCA
 
 _OBJECT, _SHADOW = 255, 127  # OpenCV's values

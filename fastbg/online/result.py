@@ -1,8 +1,8 @@
 """What the online model says of one frame."""
 
-from fastbg.arrays import Array
-from fastbg.caching import cached_property
-from fastbg.kernels.jit import kernel_threads
+from fastbg._core.arrays import Array
+from fastbg._core.caching import cached_property
+from fastbg._core.jit import kernel_threads
 from fastbg.kernels.outline import OBJECT, SHADOW
 from fastbg.scene.comparison import Comparison
 from fastbg.scene.detail import Detail

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.kernels.ages import age_pixels
 from fastbg.kernels.levels import TOP_LEVEL
 from fastbg.online.solver import Learning, OnlineSolver

@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.kernels.basis import update_basis
 from fastbg.linalg.graphs import FrameGraph, WindowGraph
 from fastbg.scene.lighting import RANK, Solver

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.kernels.align import PYRAMID_LEVELS, align_pictures, reference_points, unmoved
 from fastbg.kernels.levels import unwarp_labels, warp_levels
 from fastbg.scene.levels import Grid

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.kernels.candidates import GHOST, SEED, cover, find_candidates
 from fastbg.kernels.evidence import learn_background, light_stills, residual_sizes, weigh_evidence
 from fastbg.kernels.grain import smooth_grain

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.kernels.halving import add_detail, learn_detail
 from fastbg.scene.align import Canvas, rescaled
 from fastbg.scene.levels import Grid, Scale, as_levels

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.kernels.halving import enlarge_labels
 from fastbg.kernels.outline import drop_small
 from fastbg.scene.levels import Scale

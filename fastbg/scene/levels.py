@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.caching import cached_property
-from fastbg.clip import spread_sample, value_range
+from fastbg._core.arrays import Array
+from fastbg._core.caching import cached_property
+from fastbg._core.clip import spread_sample, value_range
 from fastbg.kernels.halving import load_halved
 from fastbg.kernels.levels import TOP_LEVEL, load_levels
 from fastbg.kernels.survey import CELL, survey

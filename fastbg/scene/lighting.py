@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.kernels.lighting import fit_lighting, measure_lighting
 from fastbg.linalg.admm import Solution
 from fastbg.linalg.strpca import SPATIAL, TEMPORAL, solve_strpca

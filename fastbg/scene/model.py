@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.linalg.admm import Solution
 from fastbg.scene.comparison import Comparison, Grain
 from fastbg.scene.grain import measure_grain

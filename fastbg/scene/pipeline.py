@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.clip import Clip
+from fastbg._core.arrays import Array
+from fastbg._core.clip import Clip
 from fastbg.linalg.admm import Solution
 from fastbg.scene.align import (
     CLEAR_BENEFIT,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.clip import Clip, require_memory, spread_sample
+from fastbg._core.arrays import Array
+from fastbg._core.clip import Clip, require_memory, spread_sample
 from fastbg.kernels.outline import OBJECT
 from fastbg.scene.comparison import Comparison
 from fastbg.scene.finish import finish_labels

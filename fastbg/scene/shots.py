@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.scene.align import (
     CLEAR_BENEFIT,
     FAIR_BENEFIT,

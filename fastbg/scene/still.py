@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.clip import spread_sample
+from fastbg._core.arrays import Array
+from fastbg._core.clip import spread_sample
 from fastbg.kernels.candidates import GHOST
 from fastbg.kernels.filters import box_blur
 from fastbg.kernels.lighting import FLAT

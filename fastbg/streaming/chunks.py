@@ -16,8 +16,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.clip import require_memory
+from fastbg._core.arrays import Array
+from fastbg._core.clip import require_memory
 from fastbg.errors import InputError
 from fastbg.io.source import Frame, Source
 

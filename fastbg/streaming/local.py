@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from fastbg.arrays import Progress
+from fastbg._core.arrays import Progress
 from fastbg.errors import InputError
 from fastbg.io.source import Input, Reading, Source
 from fastbg.streaming.chunks import Chunk, chunks, chunks_ahead

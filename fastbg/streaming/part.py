@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.caching import cached_property
+from fastbg._core.arrays import Array
+from fastbg._core.caching import cached_property
 from fastbg.device import to_host
 from fastbg.streaming.chunks import Chunk
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import fastbg
-from fastbg.arrays import Array, Progress
-from fastbg.clip import Options
+from fastbg._core.arrays import Array, Progress
+from fastbg._core.clip import Options
 from fastbg.device import to_device
 from fastbg.errors import InputError
 from fastbg.io.names import is_live

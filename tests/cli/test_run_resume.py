@@ -23,7 +23,7 @@ SAVE = "masks,masks.npy,masks.tif,masks.png,overlay,heatmap,objects,events,repor
 ACCIDENT = """
 import os, resource, signal, sys
 from fastbg.cli import main
-from fastbg.outputs import folder, runner
+from fastbg.run import folder, runner
 
 accident, frame, *arguments = sys.argv[1:]
 runner.CHECKPOINT_INTERVAL = 0

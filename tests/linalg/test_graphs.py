@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastbg import InputError
+from fastbg._core.threads import thread_limit
 from fastbg.linalg import frame_graph, patch_graph
 from fastbg.linalg.graphs import FrameGraph, WholeFrameGraph, WindowGraph, nearest
-from fastbg.threads import thread_limit
 from tests.naive import graphs as naive
 
 

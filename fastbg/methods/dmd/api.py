@@ -9,8 +9,8 @@ from typing import Any, Unpack, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbg.arrays import Array
-from fastbg.clip import Clip, Common, require_positive
+from fastbg._core.arrays import Array
+from fastbg._core.clip import Clip, Common, require_positive
 from fastbg.device import is_foreign
 from fastbg.errors import InputError
 from fastbg.methods.common import method

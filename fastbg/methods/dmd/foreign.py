@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastbg.caching import cached_property
-from fastbg.clip import Clip, Common, Options, frame_layout, value_range
+from fastbg._core.caching import cached_property
+from fastbg._core.clip import Clip, Common, Options, frame_layout, value_range
 from fastbg.device import namespace, to_host
 from fastbg.errors import InputError
 from fastbg.linalg.blocks import spans

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.device import namespace
 from fastbg.kernels.combine import add_weighted_rows
 from fastbg.linalg.blocks import BLOCK_VALUES, spans, spread

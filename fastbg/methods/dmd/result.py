@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from fastbg.arrays import Array
-from fastbg.caching import cached_property
-from fastbg.clip import Clip, require_memory
+from fastbg._core.arrays import Array
+from fastbg._core.caching import cached_property
+from fastbg._core.clip import Clip, require_memory
+from fastbg._core.threads import thread_limit
 from fastbg.device import is_foreign, namespace
 from fastbg.methods.dmd.foreign import threshold_masks
 from fastbg.methods.dmd.pixels import Pixels, median
 from fastbg.methods.dmd.spectrum import Spectrum
 from fastbg.scene.segment import masks_against
 from fastbg.separation import Separation
-from fastbg.threads import thread_limit
 
 
 class DMDSeparation(Separation):

@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 
 Selection: TypeAlias = Literal["omp", "cv", "zero"]
 Fit: TypeAlias = Literal["median", "first"]

@@ -10,8 +10,8 @@ from PIL import Image
 
 from fastbg.activity import Activity, Event
 from fastbg.cli import main
-from fastbg.outputs.report import clock
-from fastbg.outputs.summary import MAX_LISTED, Heat, Summary
+from fastbg.run.report import clock
+from fastbg.run.summary import MAX_LISTED, Heat, Summary
 from tests.films import crossing, write_video
 
 NAME = "<img src=x onerror=alert(1)> & é.mkv"

@@ -13,15 +13,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastbg.arrays import Array, Progress
+from fastbg._core.arrays import Array, Progress
 from fastbg.errors import VideoError
 from fastbg.io.names import is_live
 from fastbg.io.reader import cause
 from fastbg.io.source import Source
-from fastbg.outputs import catalogue, checkpoint
-from fastbg.outputs.folder import Folder
-from fastbg.outputs.job import Job
-from fastbg.outputs.stage import Stage
+from fastbg.run import catalogue, checkpoint
+from fastbg.run.folder import Folder
+from fastbg.run.job import Job
+from fastbg.run.stage import Stage
 from fastbg.streaming.chunks import Chunk, chunks_ahead
 from fastbg.streaming.local import local_parts
 from fastbg.streaming.part import Part
@@ -194,7 +194,7 @@ class _Work:
                 (folder.path / catalogue.CHECKPOINT).unlink(missing_ok=True)
 
     def _write_clips(self) -> None:
-        from fastbg.outputs.clips import write_clips
+        from fastbg.run.clips import write_clips
 
         whole = replace(self.source, resize=None, step=1, grey=False, depth=None)
         write_clips(self.folder.path / "clips", whole, self.folder.spans, self.folder.stage.levels)

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from fastbg._core.arrays import Array
 from fastbg.activity import Activity
-from fastbg.arrays import Array
 from fastbg.io.reader import cast
 from fastbg.io.writers import write_png, write_whole
-from fastbg.outputs import checkpoint
-from fastbg.outputs.catalogue import CHECKPOINT, STILL, Output
-from fastbg.outputs.savers import FRAME_KINDS, TABLE_KINDS, FrameSaver, TableSaver
-from fastbg.outputs.stage import Stage
-from fastbg.outputs.summary import Heat, Summary
 from fastbg.pictures import to_rgb
+from fastbg.run import checkpoint
+from fastbg.run.catalogue import CHECKPOINT, STILL, Output
+from fastbg.run.savers import FRAME_KINDS, TABLE_KINDS, FrameSaver, TableSaver
+from fastbg.run.stage import Stage
+from fastbg.run.summary import Heat, Summary
 from fastbg.streaming.part import Part
 from fastbg.streaming.plan import ONLINE
 
@@ -168,7 +168,7 @@ class Folder:
         if "heatmap" in self.kinds:
             write_png(self.path / Output("heatmap", "png").name, heat)
         if self._summary:
-            from fastbg.outputs.report import render
+            from fastbg.run.report import render
 
             page = render(self.record, self._summary, to_rgb(still, levels), heat)
             write_whole(self.path / Output("report", "html").name, page)

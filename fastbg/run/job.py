@@ -12,9 +12,9 @@ from fastbg import __version__
 from fastbg.errors import VideoError
 from fastbg.io.names import is_live, public_name
 from fastbg.io.source import Source
-from fastbg.outputs import catalogue, checkpoint
-from fastbg.outputs.catalogue import Output
-from fastbg.outputs.stage import Stage
+from fastbg.run import catalogue, checkpoint
+from fastbg.run.catalogue import Output
+from fastbg.run.stage import Stage
 from fastbg.streaming.plan import Plan
 
 

@@ -9,8 +9,8 @@ from numbers import Integral
 
 from threadpoolctl import ThreadpoolController
 
+from fastbg._core.jit import kernel_threads
 from fastbg.errors import InputError
-from fastbg.kernels.jit import kernel_threads
 
 
 @functools.cache

@@ -4,15 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
+from fastbg._core.arrays import Array
 from fastbg.activity import Activity, Event, Sighting, Table
-from fastbg.arrays import Array
 from fastbg.io.cdnet import SHADOW
 from fastbg.io.reader import cast
 from fastbg.io.source import Frame
 from fastbg.io.writers import NpyWriter, PngWriter, TiffWriter, Writer, require_kept
-from fastbg.outputs.catalogue import Output
-from fastbg.outputs.stage import Stage
 from fastbg.pictures import overlay, to_rgb
+from fastbg.run.catalogue import Output
+from fastbg.run.stage import Stage
 from fastbg.streaming.part import Part
 
 FRAME_KINDS = ("masks", "background", "foreground", "overlay")

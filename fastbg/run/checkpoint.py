@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from fastbg.arrays import Array
+from fastbg._core.arrays import Array
 from fastbg.errors import VideoError
 from fastbg.io.reader import reading
 from fastbg.io.writers import write_whole
-from fastbg.outputs.catalogue import CHECKPOINT, RECORD
+from fastbg.run.catalogue import CHECKPOINT, RECORD
 
 FORMAT_VERSION = 1
 

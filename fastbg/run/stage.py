@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from fastbg._core.arrays import Array
 from fastbg.activity import Monitor
 from fastbg.activity.regions import Zones
-from fastbg.arrays import Array
 from fastbg.io.cdnet import CdnetFolder
 from fastbg.io.reader import resized
 from fastbg.io.source import Source

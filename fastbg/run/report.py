@@ -5,9 +5,9 @@ from typing import Any
 
 import jinja2
 
+from fastbg._core.arrays import Array
 from fastbg.activity import Event
-from fastbg.arrays import Array
-from fastbg.outputs.summary import Summary, jpeg_address
+from fastbg.run.summary import Summary, jpeg_address
 
 _PICTURE = 1280, 1280
 #: The timeline's width in its own units, and the most marks on its axis.
@@ -25,7 +25,7 @@ def clock(seconds: float) -> str:
 def render(record: Mapping[str, Any], summary: Summary, still: Array, heat: Array) -> bytes:
     """Return the page. `still` and `heat` are RGB pictures."""
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("fastbg.outputs", "."),
+        loader=jinja2.PackageLoader("fastbg.run", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

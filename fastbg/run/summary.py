@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from fastbg._core.arrays import Array
 from fastbg.activity import Activity, Event, Sighting
-from fastbg.arrays import Array
-from fastbg.outputs.stage import Stage
 from fastbg.pictures import overlay, to_rgb
+from fastbg.run.stage import Stage
 from fastbg.streaming.part import Part
 
 #: The timeline has at most this many bars. When they run out, neighbours merge.

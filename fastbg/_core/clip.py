@@ -8,8 +8,8 @@ import numpy as np
 import psutil
 from numpy.typing import ArrayLike, DTypeLike
 
-from fastbg.arrays import Array, Progress
-from fastbg.caching import cached_property
+from fastbg._core.arrays import Array, Progress
+from fastbg._core.caching import cached_property
 from fastbg.errors import InputError
 
 MAX_CHANNELS = 4

@@ -1,0 +1,1 @@
+"""What every layer shares: type names, checks of input, threads and compilation."""
