@@ -28,9 +28,11 @@ from .methods.truncated_rpca import truncated_rpca as truncated_rpca
 from .methods.wnnm import wnnm as wnnm
 from .online.model import OnlineSTRPCA as OnlineSTRPCA
 from .online.opencv import BackgroundSubtractor as BackgroundSubtractor
-from .online.result import FrameSeparation as FrameSeparation
 from .precompile import warmup as warmup
-from .separation import Separation as Separation
+from .scene.model import SceneModel as SceneModel
+from .scene.result import FrameSeparation as FrameSeparation
+from .scene.result import SceneSeparation as SceneSeparation
+from .scene.separation import Separation as Separation
 from .streaming.local import stream as stream
 from .streaming.part import Part as Part
 

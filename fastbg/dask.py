@@ -11,19 +11,24 @@ from concurrent.futures import CancelledError
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg._core.clip import frame_layout
+from fastbg._core.clip import frame_layout, frame_ready
+from fastbg._core.threads import thread_limit
 from fastbg.errors import InputError
 from fastbg.io.source import Input, Source
+from fastbg.methods.table import Kind
+from fastbg.scene.batch import FittedRun
+from fastbg.scene.sampling import SPAN, Scout
 from fastbg.streaming import plan as plans
-from fastbg.streaming.chunks import Chunk, chunks
-from fastbg.streaming.local import source_and_plan
+from fastbg.streaming.chunks import Chunk
+from fastbg.streaming.local import prepared, source_and_plan, started
 from fastbg.streaming.part import Part
-from fastbg.streaming.plan import ONLINE, Plan
+from fastbg.streaming.plan import Plan
 
 try:
     import dask
@@ -64,18 +69,24 @@ def separate(
         chunk: Frames in a task. By default, as in `fastbg.stream`.
         **options: The method's options.
     """
-    plan = _batch(Plan(method, options, chunk))
+    still = options.pop("still", None)
+    plan = _batch(Plan(method, options, chunk, still=still))
     video = dask.array.asarray(video)
     if np.isnan(video.shape).any():
         raise InputError("the video's shape is unknown; call its compute_chunk_sizes() first")
     frame_layout(video.shape, matrix=False, min_frames=3)
-    cut = plan.cut(np.empty(video.shape[1:], video.dtype))
+    cut = plan.cut(np.empty(video.shape[1:], video.dtype), twice=False)
     floats = np.result_type(video.dtype, np.float32)
     masks, backgrounds = [], []
+    if still is not None:
+        like = np.zeros(video.shape[1:], floats)
+        plan = plan.with_still(Source(like[None]), like)
+    spans = _spans(video, plan) if plan.has_model else []
     for start in range(0, len(video), cut.length):
         frames = video[start : start + cut.length]
-        context = video[cut.context_of(start)] if start else video[:0]
-        part = dask.delayed(_separate_frames)(start, context, frames, plan)
+        context = video[cut.context_of(start)] if start and cut.context else video[:0]
+        needed = spans[start // SPAN : (start + len(frames) - 1) // SPAN + 1]
+        part = dask.delayed(_separate_frames)(start, context, frames, plan, needed)
         masks.append(dask.array.from_delayed(part.mask, frames.shape[:3], bool))
         backgrounds.append(dask.array.from_delayed(part.background, frames.shape, floats))
     background = dask.array.concatenate(backgrounds)
@@ -110,8 +121,11 @@ def stream(
     plan = _batch(plan)
 
     def parts() -> Iterator[Part]:
-        with closing(chunks(source, plan.cut)) as pending:
-            yield from remote_parts(client, pending, plan, names)
+        with (
+            started(source, plan) as (ready, pending),
+            closing(prepared(pending, source, ready)) as whole,
+        ):
+            yield from remote_parts(client, whole, ready, names)
         source.warn()
 
     return parts()
@@ -162,14 +176,53 @@ def for_worker(plan: Plan) -> Plan:
 
 
 def _batch(plan: Plan) -> Plan:
-    if plan.method == ONLINE:
+    if plan.kind is Kind.ONLINE:
         raise InputError("the online method needs each frame before the next; use a batch method")
     return for_worker(plan)
 
 
-def _separate_frames(start: int, context: Array, frames: Array, plan: Plan) -> Part:
-    numbers = np.arange(start, start + len(frames))
-    return plans.separate(Chunk(start, np.concatenate([context, frames]), numbers, numbers), plan)
+class _Scouting(NamedTuple):
+    scout: Scout
+    runs: list[FittedRun]  #: of the span so far
+
+
+def _spans(video: Any, plan: Plan) -> list[Any]:
+    """Return a task for each span, which gives its runs. They read the video in order."""
+    length = plan.cut(np.empty(video.shape[1:], video.dtype), twice=False).length
+    spans, scouting = [], None
+    for first in range(0, len(video), SPAN):
+        stop = min(first + SPAN, len(video))
+        for start in range(first, stop, length):
+            frames = video[start : min(start + length, stop)]
+            last = start + length >= len(video)
+            scouting = dask.delayed(_scout)(scouting, frames, plan, last)
+        spans.append(dask.delayed(itemgetter(1))(scouting))
+    return spans
+
+
+def _scout(before: _Scouting | None, frames: Array, plan: Plan, last: bool) -> _Scouting:
+    fitter = plan.fitter()
+    scout = before.scout.copy() if before else Scout(fitter.options)
+    done = before.runs if before and scout.time % SPAN else []
+    with thread_limit(plan.common().threads):
+        runs = [run for frame in frames for run in scout.feed(partial(frame_ready, frame.copy()))]
+        fitted = [fitter.fit(run) for run in runs + (scout.finish() if last else [])]
+    if (
+        scout.time <= SPAN
+        and (last or scout.time == SPAN)
+        and not any(r.state.trusted for r in done)
+    ):
+        fitter.finish()
+    return _Scouting(scout, done + fitted)
+
+
+def _separate_frames(
+    start: int, context: Array, frames: Array, plan: Plan, spans: list[list[FittedRun]]
+) -> Part:
+    own = range(start, start + len(frames))
+    runs = tuple(part for span in spans for run in span if (part := run.within(own)).frames)
+    block, numbers = np.concatenate([context, frames]), np.array(own)
+    return plans.separate(Chunk(start, block, numbers, numbers, runs=runs), plan)
 
 
 @sizeof.register(Part)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastbg.errors import InputError
 from fastbg.methods.dmd import DMDSeparation
-from fastbg.separation import Separation
+from fastbg.scene.separation import Separation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

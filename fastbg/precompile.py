@@ -15,9 +15,9 @@ from fastbg._core.threads import thread_limit
 from fastbg.datasets import Scene
 from fastbg.errors import ConvergenceWarning
 from fastbg.linalg.blocks import BLOCK_VALUES
-from fastbg.online.scene import FITS
+from fastbg.methods.table import METHODS, Kind
+from fastbg.online.scenes import FITS
 from fastbg.pictures import overlay
-from fastbg.streaming.plan import METHODS, ONLINE, Plan
 
 #: Frames after which the online model has left its start behind, and learns as it will for good.
 _LONG = FITS[-1] + 16
@@ -91,9 +91,9 @@ def _run_pipeline(
 def _run_other_methods(colour: bool, dtype: type) -> None:
     frames = BLOCK_VALUES // math.prod(_SMALL) + 1  # a smaller problem would keep to one thread
     video = _video((frames, *_SMALL), colour, dtype, {})
-    for name in METHODS:
-        if name not in ("strpca", ONLINE):
-            method = Plan(name).function
+    for entry in METHODS.values():
+        if entry.kind not in (Kind.SCENE, Kind.ONLINE):
+            method = entry.function
             brief = {"max_iter": 2} if "max_iter" in inspect.signature(method).parameters else {}
             _build(method(video, **brief))
 

@@ -5,7 +5,7 @@ import fastbg
 from fastbg import precompile
 from fastbg._core.jit import thread_count
 from fastbg.cli import main
-from fastbg.streaming.plan import METHODS, ONLINE
+from fastbg.methods.table import METHODS, ONLINE
 
 
 @pytest.fixture

@@ -6,16 +6,11 @@ import fastbg
 from benchmarks.harness import online_masks, peak_bytes
 from fastbg._core.clip import kernel_ready
 from fastbg.datasets import KINDS, Scene
-from fastbg.kernels.ages import age_pixels
 from fastbg.metrics import score
-from fastbg.online.solver import Learning, OnlineSolver
-from fastbg.scene.align import STILL, Canvas, Tracker
-from fastbg.scene.comparison import Grain
-from fastbg.scene.detail import Detail
+from fastbg.scene.camera import IDENTITY
 from fastbg.scene.finish import finish_labels
-from fastbg.scene.levels import Scale
 from fastbg.scene.lighting import Ratios, Solver
-from fastbg.scene.model import fit_scene
+from fastbg.scene.online_solver import Learning, OnlineSolver
 from fastbg.scene.still import first_still
 
 
@@ -58,54 +53,35 @@ class Kinds:
 
 def stages():
     """Return a call of each kernel, or of the few that always run together, on 8 frames."""
-    frames, picks = kernel_ready(Scene(8, 480, 640, shadow=0.5).video), np.arange(8)
-    scale = Scale.of(frames, picks, None)
-    grid, levels, whole = (
-        scale.grid(frames),
-        scale.load(frames, picks),
-        scale.load_whole(frames, picks),
-    )
-    backdrop, noise, _ = fit_scene(levels, grid, scale, Solver())
-    survey = grid.survey(levels)
-    ratios = Ratios.of(survey, backdrop.survey)
-    compared = backdrop.compare(levels, ratios)
-    detector = noise.detector(grid, backdrop.still, scale, 1.0)
-    reading = compared.read(detector)
-    labels, hidden = reading.outline(grid.reach, noise.shadow()), reading.hidden(grid.reach)
-    canvas, still = Canvas(grid), np.repeat(STILL[None], 8, axis=0)
+    frames = kernel_ready(Scene(8, 480, 640, shadow=0.5).video)
+    state = fastbg.SceneModel.fit(frames)._state
+    background, still = state.background, np.repeat(IDENTITY[None], 8, axis=0)
+    scale, grid, canvas = background.scale, background.grid, background.canvas
+    seen = state.observe(frames, still)
+    levels, survey, ratios = seen.registered
+    labels = seen.labels[:, ::2, ::2].copy()
     shifted = still + np.array([[0, 0.01, 2.5], [-0.01, 0, 1.5]])
-    tracker = Tracker.of(survey.greys[0], grid.reach)
-    moved = grid.survey(canvas.place(levels, shifted)).greys
-    detail, lit = Detail.blank(canvas, scale, frames.shape[1:]), compared.backgrounds()
+    moved = grid.survey(canvas.warp(levels, shifted)).greys
+    whole, lit = scale.load_whole(frames), seen.compared.backgrounds()
     solver, brightness = OnlineSolver.start(grid.cells, Learning()), ratios.local_brightness()[0]
-    ages = np.zeros((2, grid.height, grid.width), np.float32)
-    holds = np.full((grid.cells[0], grid.width), np.inf, np.float32), grid.cell, 2**60
     return {
-        "load": lambda: (scale.load(frames, picks), scale.load_whole(frames, picks)),
+        "load": lambda: (scale.load(frames), scale.load_whole(frames)),
         "survey": lambda: grid.survey(levels),
-        "align": lambda: tracker.align(moved, still),
-        "warp": lambda: (canvas.place(levels, shifted), canvas.lift(labels, shifted)),
+        "align": lambda: background.camera.locate(moved, still),
+        "warp": lambda: (canvas.warp(levels, shifted), canvas.unwarp(labels, shifted)),
         "first_still": lambda: first_still(levels, survey, grid),
-        "lighting": lambda: Ratios.of(survey, backdrop.survey).lighting(backdrop.patterns, grid, 1),
-        "grain": lambda: compared.smoothed(Grain(500.0, 1)),
-        "evidence": lambda: compared.read(detector),
-        "outline": lambda: reading.outline(grid.reach, noise.shadow()),
-        "finish": lambda: finish_labels(labels, levels, frames, picks, scale, 20),
-        "residuals": compared.residuals,
-        "learn": lambda: compared.learn(reading.hidden(1), noise.moments, memory=9, follow=False),
-        "tolerances": lambda: noise.detector(grid, backdrop.still, scale, 1.0),
-        "shadows": lambda: noise.note_darkenings(compared, reading),
-        "detail": lambda: detail.learnt(whole, still, lit).backgrounds(lit, still),
-        "ages": lambda: age_pixels(hidden[0], 1, *holds, hidden[0], ages, backdrop.still[0]),
+        "lighting": lambda: background.light(levels, Ratios.of(survey, background.survey)),
+        "observe": lambda: state.observe(frames, still),
+        "finish": lambda: finish_labels(labels, levels, frames, scale, 20),
+        "detail": lambda: background.detail.learn(whole, still, lit),
         "basis": lambda: solver.step(brightness, ratios.trust[0], Solver(), Learning()),
     }
 
 
 class Kernels:
     params = (
-        *("load", "survey", "align", "warp", "first_still", "lighting", "grain", "evidence"),
-        *("outline", "finish", "residuals", "learn", "tolerances", "shadows", "detail", "ages"),
-        "basis",
+        *("load", "survey", "align", "warp", "first_still", "lighting", "observe", "finish"),
+        *("detail", "basis"),
     )
     param_names = ("stage",)
 

@@ -132,22 +132,46 @@ def frame_layout(shape: tuple[int, ...], *, matrix: bool, min_frames: int) -> tu
     return layout
 
 
-def kernel_ready(array: Array, name: str = "the video") -> Array:
+def read_only(array: Array) -> Array:
+    """Return a view that cannot be written to. Numba would compile anew for one that can."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def kernel_ready(array: Array, name: str = "the video", *, may_be_blank: bool = False) -> Array:
     """Return a read-only C-ordered array in one of the four dtypes that kernels compile for."""
     dtype: DTypeLike = array.dtype.newbyteorder("=")
     if dtype not in (np.uint8, np.uint16, np.float32, np.float64):
         dtype = np.result_type(dtype, np.float32)
     if dtype != array.dtype or not array.flags.c_contiguous:
         require_memory(array.size * np.dtype(dtype).itemsize)
-    ready = np.ascontiguousarray(array, dtype=dtype).view()
-    ready.flags.writeable = False
+    ready = read_only(np.ascontiguousarray(array, dtype=dtype))
     if ready.dtype.kind == "f":
         ends = np.fmin.reduce(ready, axis=None), np.fmax.reduce(ready, axis=None)
         if np.isinf(ends).any():
             raise InputError(f"{name} holds infinities; set them to NaN, which marks missing data")
-        if np.isnan(ends).any():
+        if np.isnan(ends).any() and not may_be_blank:
             raise InputError(f"{name} holds only NaN; check how it was read or scaled")
     return ready
+
+
+def frame_ready(frame: Array) -> Array:
+    """Do `kernel_ready` for one frame of a longer video, and return it as `(H, W, C)`."""
+    return np.atleast_3d(kernel_ready(frame, may_be_blank=True))
+
+
+def checked_picture(picture: ArrayLike | None, like: Array) -> Array | None:
+    """Return a picture of the empty scene in the layout of `like`, an `(H, W, C)` frame."""
+    if picture is None:
+        return None
+    array = real_array(picture, "the still")
+    if np.atleast_3d(array).shape != like.shape or array.ndim < 2:
+        raise InputError(
+            f"the still has shape {array.shape}, and a frame has {np.squeeze(like).shape}; "
+            "pass one picture of the frames' size and channels"
+        )
+    return kernel_ready(array, "the still").reshape(like.shape)
 
 
 def spread_sample(values: Array, count: int) -> Array:
@@ -175,6 +199,7 @@ class Clip:
     frames: Array  #: `(T, H, W, C)`, read-only and C-ordered; NaN is missing data
     ndim: int  #: of the caller's array: 2 for a plain matrix, 3 for grey, 4 with channels
     options: Options
+    single: bool = False  #: whether the caller gave one frame, with no axis of time
 
     @classmethod
     def of(
@@ -192,6 +217,11 @@ class Clip:
     def dtype(self) -> np.dtype:
         """The dtype that solvers work in: float64 stays, and all else becomes float32."""
         return np.result_type(self.frames.dtype, np.float32)
+
+    @property
+    def frame_shape(self) -> tuple[int, ...]:
+        """The shape of one of the caller's frames."""
+        return self.restore_image(self.frames[0]).shape
 
     @cached_property
     def range(self) -> tuple[float, float]:
@@ -214,7 +244,8 @@ class Clip:
 
     def restore(self, frames: Array) -> Array:
         """Give `(T, H, W, C)` frames, or `(T, H, W)` masks, the caller's layout."""
-        return np.moveaxis(self._drop_added_axes(frames), 0, self.options.time_axis)
+        frames = self._drop_added_axes(frames)
+        return frames[0] if self.single else np.moveaxis(frames, 0, self.options.time_axis)
 
     def _drop_added_axes(self, frames: Array) -> Array:
         if self.ndim == 2:

@@ -50,9 +50,9 @@ def _compare(arguments: argparse.Namespace) -> int:
     import numpy as np
 
     from fastbg import pictures
+    from fastbg._core.files import write_whole
     from fastbg.evaluation.trials import trial
     from fastbg.io.reader import resized
-    from fastbg.io.writers import write_whole
 
     plans, sheet, truth = _plans(arguments), _sheet_path(arguments), _truth(arguments)
     video, numbers, full_size = _read(arguments, truth)
@@ -102,7 +102,8 @@ def _line(method: str, row: dict[str, Any], frames: int) -> str:
 
 def _plans(arguments: argparse.Namespace) -> list["Plan"]:
     from fastbg._core.threads import check_threads
-    from fastbg.streaming.plan import METHODS, Plan
+    from fastbg.methods.table import METHODS
+    from fastbg.streaming.plan import Plan
 
     if arguments.frames < 3 or (arguments.start or 0) < 0:
         raise UsageError("--frames must be 3 or more, and --start 0 or more")

@@ -29,7 +29,7 @@ def _demo(arguments: argparse.Namespace) -> int:
     from fastbg.cli import main
     from fastbg.datasets import KINDS
     from fastbg.evaluation.scoring import LABELS
-    from fastbg.streaming.plan import METHODS
+    from fastbg.methods.table import METHODS
 
     for option, choices in ("scene", KINDS), ("method", METHODS):
         if getattr(arguments, option) not in choices:

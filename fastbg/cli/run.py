@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from fastbg.errors import InputError
+from fastbg.methods.table import METHODS
 from fastbg.run.catalogue import FORMATS, Output
-from fastbg.streaming.plan import METHODS
 
 _DEFAULT_METHOD = "(default: strpca, or online for a stream or a camera)"
 _SAVE_HELP = (
@@ -50,6 +50,12 @@ def add_parser(subparsers: Any) -> None:
     names = ", ".join(METHODS)
     add("--method", choices=METHODS, metavar="NAME", help=f"one of {names} {_DEFAULT_METHOD}")
     add("--sensitivity", type=float, help="above 1 finds fainter objects, below 1 fewer false ones")
+    add(
+        "--still",
+        type=Path,
+        metavar="PICTURE",
+        help="the empty scene, so that what never moves is found too",
+    )
     add("--shadows", action="store_const", const=True, help="label shadows 50 in the masks")
     add(
         "--no-stabilize",

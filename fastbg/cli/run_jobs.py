@@ -17,10 +17,11 @@ from fastbg.errors import InputError
 from fastbg.io.inputs import Recording, folder_names, paths_of, recordings
 from fastbg.io.names import is_live, public_name
 from fastbg.io.source import Source
+from fastbg.methods.table import ONLINE, Kind
 from fastbg.run.catalogue import Output
 from fastbg.run.job import Job
 from fastbg.run.runner import Remote, run
-from fastbg.streaming.plan import ONLINE, Plan
+from fastbg.streaming.plan import Plan
 
 
 def run_all(arguments: argparse.Namespace) -> int:
@@ -51,7 +52,9 @@ def _jobs(arguments: argparse.Namespace) -> list[Job]:
     options = _given(arguments, "sensitivity", "shadows", "stabilize", "threads")
     # A batch method would leave a live input unread while it works, and lose a chunk at Ctrl-C.
     method = arguments.method or (ONLINE if any(map(is_live, arguments.inputs)) else "strpca")
-    plan = Plan(method, options | dict(arguments.set), arguments.chunk, arguments.device)
+    plan = Plan(
+        method, options | dict(arguments.set), arguments.chunk, arguments.device, arguments.still
+    )
     reading = _given(arguments, "step", "resize", "grey", "rate", "depth")
     for name, place in _given(arguments, "start", "stop").items():
         reading[name if isinstance(place, int) else f"{name}_time"] = place
@@ -68,7 +71,7 @@ def _jobs(arguments: argparse.Namespace) -> list[Job]:
     alone = len(found) == 1 and (
         isinstance(found[0], list) or Path(found[0]) == Path(arguments.inputs[0])
     )
-    shared = _given(arguments, "depth", "regions", "ignore").values()
+    shared = _given(arguments, "depth", "regions", "ignore", "still").values()
     # Only what lies in the output folder can be in the way of another input's results.
     root = arguments.output.resolve()
     at_risk = [path for path in paths_of(*found, *shared) if path.resolve().is_relative_to(root)]
@@ -99,7 +102,7 @@ def _results(
         except ImportError as error:
             raise InputError(str(error)) from error
         client = stack.enter_context(dask.connect(arguments.scheduler))
-        if len(jobs) > 1 or jobs[0].plan.method == ONLINE:
+        if len(jobs) > 1 or jobs[0].plan.kind is Kind.ONLINE:
             sent = [replace(job.anywhere(), plan=dask.for_worker(job.plan)) for job in jobs]
             yield from zip(jobs, dask.each(client, run, sent), strict=True)
             return
@@ -119,7 +122,7 @@ def _run_here(job: Job, remote: Remote | None, quiet: bool) -> dict[str, Any]:
         bar.update(done - bar.n)
 
     # The online model can be saved only between frames, and a camera's frames never come again.
-    with bar, _interrupts(lambda: started and job.plan.method == ONLINE) as stop:
+    with bar, _interrupts(lambda: started and job.plan.kind is Kind.ONLINE) as stop:
         try:
             return run(job, progress, stop.is_set, remote)
         except BaseException:

@@ -9,7 +9,8 @@ import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg.errors import ConvergenceWarning
-from fastbg.streaming.plan import ONLINE, Plan
+from fastbg.methods.table import Kind
+from fastbg.streaming.plan import Plan
 
 #: Frames that a method sees first, so that compilation is not timed.
 _WARM_UP_FRAMES = 8
@@ -46,7 +47,7 @@ def trial(plan: Plan, video: Array) -> Trial:
 
 def _run(plan: Plan, video: Array) -> tuple[Array, Array, bool, float]:
     start = time.perf_counter()
-    if plan.method == ONLINE:
+    if plan.kind is Kind.ONLINE:
         result, mask = plan.function(**plan.options), np.empty(video.shape[:3], bool)
         for t, frame in enumerate(video):
             mask[t] = result.update(frame).mask
@@ -54,7 +55,7 @@ def _run(plan: Plan, video: Array) -> tuple[Array, Array, bool, float]:
         result = plan.function(video, **plan.options)
         mask = result.mask
     seconds = time.perf_counter() - start
-    return mask, result.still, plan.method == ONLINE or result.converged, seconds
+    return mask, result.still, plan.kind is Kind.ONLINE or result.converged, seconds
 
 
 def best_window(labelled: list[int], length: int) -> int:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Generator, Iterable, Sized
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
@@ -72,14 +72,11 @@ class NpyReader(Reader):
             return
         size = math.prod(self._shape[1:]) * self._dtype.itemsize
         present = min(self.count, (self.path.stat().st_size - self._offset) // size)
-        with self.path.open("rb") as file:
-            for number in range(present):
-                yield Entry(number, None, partial(self._picture, file, number * size))
+        for number in range(present):
+            yield Entry(number, None, partial(self._picture, self._offset + number * size))
         if present < self.count:
             self.report(f"cut short: {present} of its {self.count} frames are there")
 
-    def _picture(self, file: BinaryIO, position: int) -> Array:
-        image = np.empty(self._shape[1:], self._dtype)
-        file.seek(self._offset + position)
-        file.readinto(image)  # type: ignore[attr-defined]
-        return self.deliver(image)
+    def _picture(self, position: int) -> Array:
+        values = np.fromfile(self.path, self._dtype, math.prod(self._shape[1:]), offset=position)
+        return self.deliver(values.reshape(self._shape[1:]))

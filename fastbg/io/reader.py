@@ -53,10 +53,11 @@ class Reader(ABC):
         self.name = name
         self.look = look
         self.problems: list[str] = []
+        self.size_changes: set[int] = set()  # by the numbers of the frames
 
     @abstractmethod
     def entries(self) -> Generator[Entry, None, None]:
-        """Yield the frames in order. Load each one before asking for the next."""
+        """Yield the frames in order. Each can be loaded later too, but holds memory till then."""
 
     def report(self, problem: str) -> None:
         """Record something that could not be read as it should."""

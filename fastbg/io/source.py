@@ -3,9 +3,10 @@
 import math
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack
@@ -140,15 +141,30 @@ class Source:
     def __iter__(self) -> Iterator[Frame]:
         return self.until(lambda: False)
 
+    @property
+    def can_repeat(self) -> bool:
+        """Whether a second read gives the same frames, as it does not from a pipe or a camera."""
+        return all(_can_repeat(input) for input in (self.input, self.depth) if input is not None)
+
+    @property
+    def size_changes(self) -> set[int]:
+        """The numbers of the frames so far that were stored at another size than the one before."""
+        return self._reader.size_changes
+
+    def unloaded(self, stopped: Callable[[], bool] = lambda: False) -> Generator[Entry, None, None]:
+        """Yield the frames, each to be loaded only if it is needed, soon."""
+        with closing(self._reader.entries()) as entries:
+            for entry, depth, time in self._chosen(takewhile(lambda _: not stopped(), entries)):
+                yield Entry(entry.number, time, partial(self._picture, entry, depth))
+
     def until(self, stopped: Callable[[], bool]) -> Iterator[Frame]:
         """Yield frames until `stopped()`, which is also asked while frames are being skipped."""
         empty = True
-        with closing(self._reader.entries()) as entries:
-            for entry, depth, time in self._chosen(takewhile(lambda _: not stopped(), entries)):
-                image = entry.load()
-                if image is not None:
+        with closing(self.unloaded(stopped)) as entries:
+            for number, time, load in entries:
+                if (image := load()) is not None:
                     empty = False
-                    yield Frame(self._with_depth(image, depth), entry.number, time)
+                    yield Frame(image, number, time or 0.0)
         if empty and self.problems:
             raise VideoError(f"{self.name}: no frame is readable; {self.problems[0]}")
         if empty and (self.start or self.start_time):
@@ -174,8 +190,9 @@ class Source:
         if self._depth and next(depths, None):
             self._depth.report("has more frames than the video; check that the two are in step")
 
-    def _with_depth(self, image: Array, entry: Entry | None) -> Array:
-        if self._depth is None:
+    def _picture(self, colour: Entry, entry: Entry | None) -> Array | None:
+        image = colour.load()
+        if image is None or self._depth is None:
             return image
         if entry is None:
             self._depth.report("has fewer frames than the video; the rest count as missing")
@@ -188,6 +205,13 @@ class Source:
         """Raise one `DamageWarning` if there were problems."""
         if self.problems:
             warnings.warn(f"{self.name}: {'; '.join(self.problems)}", DamageWarning, stacklevel=3)
+
+
+def _can_repeat(source: Any) -> bool:
+    if not isinstance(source, str | os.PathLike):
+        return isinstance(source, Sequence) or hasattr(source, "shape")
+    path = Path(source)
+    return not names.is_live(source) and (path.is_file() or path.is_dir() or not path.exists())
 
 
 def _open(source: Any, look: Look) -> Reader:

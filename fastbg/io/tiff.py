@@ -41,6 +41,13 @@ def _unlogged() -> Iterator[None]:
         tifffile.logger().removeFilter(from_elsewhere)
 
 
+@contextmanager
+def _opened(handle: Any) -> Iterator[None]:
+    with closing(handle) if handle.closed else nullcontext():
+        handle.open()
+        yield
+
+
 def _open(path: Path) -> Any:
     file = tifffile.TiffFile(path)
     if file.is_ome and len(file.pages) == 1:  # one plane, whatever it says of the files beside it
@@ -117,7 +124,7 @@ class TiffReader(Reader):
 
     def _picture(self, file: Any, pages: Any, number: int) -> Array | None:
         try:
-            with reading(f"frame {number}", "TIFF"), _unlogged():
+            with reading(f"frame {number}", "TIFF"), _unlogged(), _opened(file.filehandle):
                 planes = [self._plane(file, pages, index) for index in self._page_numbers(number)]
         except VideoError as error:
             self.report(f"skipped {error}")
@@ -133,8 +140,7 @@ class TiffReader(Reader):
             handle = stored.parent.filehandle  # an OME series can span several files
             if stored.dataoffsets[-1] + stored.databytecounts[-1] > handle.size:
                 raise EOFError("the file ends within it")  # tifffile would fill in zeros
-            with closing(handle) if handle.closed else nullcontext():
-                handle.open()
+            with _opened(handle):
                 plane = stored.asarray().reshape(page.shape)
         else:  # past 4 GB, ImageJ indexes only the first page
             file.filehandle.seek(self._offset + index * page.nbytes)

@@ -90,7 +90,10 @@ class VideoReader(Reader):
         with container, ExitStack() as cleanup:
             # Freeing a decoder whose threads are busy hangs if the host turns PyAV's log on.
             cleanup.callback(stream.codec_context.flush_buffers)
+            size = None
             for number, frame in enumerate(self._decode(container, stream)):
+                if (size or (frame.width, frame.height)) != (size := (frame.width, frame.height)):
+                    self.size_changes.add(number)
                 ticks = frame.dts if by_arrival else frame.pts
                 time = clock.read(None if ticks is None else ticks * float(stream.time_base))
                 yield Entry(number, time, partial(self._picture, frame))

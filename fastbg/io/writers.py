@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from fastbg._core.arrays import Array
+from fastbg._core.files import write_whole
 from fastbg.errors import VideoError
 from fastbg.io.reader import reading
 from fastbg.io.source import Frame
@@ -30,17 +31,6 @@ class Writer(ABC):
     @abstractmethod
     def close(self) -> None:
         """Put everything on disk."""
-
-
-def write_whole(path: Path, content: bytes | bytearray) -> None:
-    """Write a file so that it is never seen half done."""
-    unfinished = path.with_name(f".{path.name}.part")
-    try:
-        unfinished.write_bytes(content)
-        unfinished.replace(path)
-    except BaseException:
-        unfinished.unlink(missing_ok=True)
-        raise
 
 
 def write_png(path: Path, image: Array) -> None:

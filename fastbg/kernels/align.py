@@ -20,6 +20,7 @@ _LEAST_PULL = 0.15  # pixels
 _MOST_STRAIN = 0.2  # cameras turn and zoom, but hardly shear or stretch
 _STIFFNESS = (0.0, 0.1, 1.0)  # coarse levels see little more than the translation
 _STEEP = 1.6  # typical residuals; twice that if the motion does not even halve them
+_WIDE = 0.25  # the spread of points, as a share of the frame, that no one object has
 _STEPS = 8
 _SETTLED = 0.02  # pixels
 _UNKNOWNS = 8  # six of the affine map, a gain and an offset
@@ -232,28 +233,38 @@ def _align(picture: Array, reference: Array, coarsest: int, motion: Array) -> fl
         return -1.0
     # Resampling lessens mere noise too, so a point must have a slope that stands out of it.
     steep = typical * (_STEEP if typical < 0.5 * unaligned else 2 * _STEEP)
-    benefit = known = 0
+    closer = further = known = 0
+    mean_x = mean_y = squares = 0.0
     for i in range(POINTS):
         slope = abs(points[3, i]) + abs(points[4, i])
         known += before[i] == before[i]
         was, now = abs(before[i]), abs(after[i])
-        benefit += now < 0.5 * (was if was < slope else slope) and slope > steep
+        if now < 0.5 * (was if was < slope else slope) and slope > steep:
+            x, y = points[0, i] / picture.shape[1], points[1, i] / picture.shape[0]
+            closer, mean_x, mean_y, squares = (
+                closer + 1,
+                mean_x + x,
+                mean_y + y,
+                squares + x * x + y * y,
+            )
         # A point that matched and has left the picture counts as taken further.
-        benefit -= was < 0.5 * (now if now < slope else slope) and slope > steep
-    return benefit / max(known, _FEWEST_POINTS)
+        further += was < 0.5 * (now if now < slope else slope) and slope > steep
+    # On a plain ground, following an object costs nothing. But its points lie close together.
+    variance = (squares - (mean_x * mean_x + mean_y * mean_y) / max(closer, 1)) / max(closer, 1)
+    return (closer * min(variance / _WIDE**2, 1.0) - further) / max(known, _FEWEST_POINTS)
 
 
 @kernel
 def align_pictures(
-    pictures: Array, reference: Array, coarsest: int, motions: Array, benefits: Array
+    pictures: Array, reference: Array, coarsest: int, motions: Array, inlier_gains: Array
 ) -> None:
     """Refine each `(2, 3)` map from the reference's pixels to a picture's, from a level down.
 
-    A benefit is the share of the points that the map brings closer than no motion does, less the
-    share that it takes further.
+    An inlier gain is the share of the points that the map brings closer than no motion does, less
+    the share that it takes further.
     """
     for i in prange(len(pictures)):
-        benefits[i] = _align(pictures[i], reference, coarsest, motions[i])
+        inlier_gains[i] = _align(pictures[i], reference, coarsest, motions[i])
 
 
 @serial

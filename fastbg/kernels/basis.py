@@ -1,9 +1,19 @@
 """The online update of a low-rank basis."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg._core.jit import kernel, prange
+
+
+class Rates(NamedTuple):
+    """How fast a basis moves."""
+
+    forget: float  #: the weight that the past keeps
+    ridge: float
+    step: float  #: the share of a sample's error that a gradient step removes
 
 
 @kernel
@@ -11,16 +21,16 @@ def update_basis(
     samples: Array,
     coefficients: Array,
     inverse: Array,
-    rates: tuple[float, float, float],
+    rates: Rates,
     cross: Array,
     basis: Array,
 ) -> None:
     """Fold `(m, n)` samples and their `(r, n)` coefficients into `cross`, then move `basis`.
 
-    `rates` holds the forgetting factor, the ridge and the step. With a step of 0 the basis becomes
-    `cross @ inverse`, the closed form. Otherwise it takes one step down the samples' gradient.
+    With a step of 0 the basis becomes `cross @ inverse`, the closed form. Otherwise it takes one
+    step down the samples' gradient.
     """
-    forget, ridge, step = rates
+    forget, ridge, step = rates.forget, rates.ridge, rates.step
     rank, count = coefficients.shape
     for row in prange(len(basis)):
         for k in range(rank):

@@ -1,4 +1,4 @@
-"""A first, quick reading of the evidence: which regions are objects, and which are ghosts.
+"""A first, quick found of the evidence: which regions are objects, and which are ghosts.
 
 A ghost is a place where the object is in the still, and the frame shows what was behind it.
 """
@@ -21,12 +21,12 @@ _GHOST_MARGIN = 0.15
 _CLEAR = 80
 #: The vote of such an outline: repairing the still up to it would probably leave a seam.
 _UNCLEAR = np.float32(-0.2)
-#: Outline, in reaches, that a verdict is diluted by, since a short outline proves little.
+#: Outline, in radii, that a verdict is diluted by, since a short outline proves little.
 _OUTLINE_DOUBT = 16
 
 
 @inner
-def _mark(evidence: Array, mean: Array, bars: Array, state: Array) -> np.bool_:
+def _mark(evidence: Array, mean: Array, thresholds: Array, state: Array) -> np.bool_:
     """Mark bodies, seeds and spots, and tell whether there is a seed or a spot."""
     height, width = evidence.shape
     strongest, nothing = np.uint8(0), np.uint8(0)
@@ -34,12 +34,14 @@ def _mark(evidence: Array, mean: Array, bars: Array, state: Array) -> np.bool_:
         beside = y + 1 if y + 1 < height else max(y - 1, 0)
         for x in range(width):
             body = np.uint8(BODY) if mean[y, x] > THRESHOLD else nothing
-            lone = np.uint8(SPOT) if evidence[y, x] > bars[2, y, x] else body
-            state[y, x] = np.uint8(SEED) if mean[y, x] > bars[0, y, x] else lone
+            lone = np.uint8(SPOT) if evidence[y, x] > thresholds[2, y, x] else body
+            state[y, x] = np.uint8(SEED) if mean[y, x] > thresholds[0, y, x] else lone
         for x in range(width - 1):
             upper = min(evidence[y, x], evidence[y, x + 1])
             least = min(upper, min(evidence[beside, x], evidence[beside, x + 1]))
-            state[y, x] = max(state[y, x], np.uint8(SPOT) if least > bars[1, y, x] else nothing)
+            state[y, x] = max(
+                state[y, x], np.uint8(SPOT) if least > thresholds[1, y, x] else nothing
+            )
         for x in range(width):
             strongest = max(strongest, state[y, x])
     return strongest >= SPOT
@@ -67,19 +69,19 @@ def _outline_vote(
 
 @inner
 def _run_votes(
-    planes: Array, still: Array, mean: Array, state: Array, run: Array, reach: int, tally: Array
+    planes: Array, still: Array, mean: Array, state: Array, run: Array, radius: int, tally: Array
 ) -> None:
     """Add the votes, and their number, along the part of the outline that a run touches."""
     height, width = state.shape
     y, start, stop = run[0], run[1], run[2]
-    depth = min(reach, (stop - start - 1) // 2)
-    for inside, outside in ((start + depth, start - 1 - reach), (stop - 1 - depth, stop + reach)):
+    depth = min(radius, (stop - start - 1) // 2)
+    for inside, outside in ((start + depth, start - 1 - radius), (stop - 1 - depth, stop + radius)):
         if 0 <= outside < width and not state[y, outside]:
             clear = mean[y, outside] < _CLEAR
             tally[0] += _outline_vote(planes, still, y, inside, y, outside) if clear else _UNCLEAR
             tally[1] += 1
     for way in (-1, 1):
-        outside, inside = y + way * (reach + 1), min(max(y - way * reach, 0), height - 1)
+        outside, inside = y + way * (radius + 1), min(max(y - way * radius, 0), height - 1)
         for x in range(start, stop if 0 <= outside < height else start, 2):
             if not (state[y + way, x] or state[outside, x]):
                 row = inside if state[inside, x] else y
@@ -117,17 +119,17 @@ def _confine(allowed: Array, side: int, state: Array) -> None:
 
 
 @serial
-def _judge(planes: Array, still: Array, mean: Array, reach: int, state: Array) -> None:
+def _judge(planes: Array, still: Array, mean: Array, radius: int, state: Array) -> None:
     """Erase the regions that hold no seed or spot, and mark the ghosts."""
     runs, labels, regions = regions_of(state)
     strongest = region_peaks(runs, labels, regions, state)
     tallies = np.zeros((regions, 2))
     for run in range(len(runs)):
         if strongest[labels[run]] >= SPOT:
-            _run_votes(planes, still, mean, state, runs[run], reach, tallies[labels[run]])
+            _run_votes(planes, still, mean, state, runs[run], radius, tallies[labels[run]])
     verdicts = np.empty(regions, np.int32)
     for i in range(regions):
-        ghost = tallies[i, 0] / (tallies[i, 1] + _OUTLINE_DOUBT * reach)
+        ghost = tallies[i, 0] / (tallies[i, 1] + _OUTLINE_DOUBT * radius)
         verdicts[i] = int(ghost * GHOST) if ghost > _GHOST_MARGIN else -1
         verdicts[i] = verdicts[i] if strongest[i] >= SPOT else 0
     paint_runs(runs, labels, verdicts, state)
@@ -138,45 +140,45 @@ def find_candidates(
     levels: Array,
     stills: Array,
     evidence: Array,
-    bars: Array,
+    thresholds: Array,
     steady: Array,
-    reach: int,
+    radius: int,
     cell: int,
     states: Array,
     cells: Array,
 ) -> None:
     """Write each pixel's state, and each cell's blurred evidence at its middle and peak.
 
-    `bars` is `(3, H, W)`: what blurred evidence must pass to be a seed, and what all of 2x2 pixels,
-    or one alone, must pass to be a spot.
-    `steady` is empty, or `(n, h, w)` over squares of `reach`: 0 where no region may lie.
+    `thresholds` is `(3, H, W)`: what blurred evidence must pass to be a seed, and what all of 2x2
+    pixels, or one alone, must pass to be a spot.
+    `steady` is empty, or `(n, h, w)` over squares of `radius`: 0 where no region may lie.
     """
     for i in prange(len(levels)):
         mean = np.empty(evidence.shape[1:], np.uint8)
-        box_blur_bytes(evidence[i], reach, mean)
+        box_blur_bytes(evidence[i], radius, mean)
         _sum_up_cells(mean, cell, cells[i])
-        if _mark(evidence[i], mean, bars, states[i]):
+        if _mark(evidence[i], mean, thresholds, states[i]):
             if len(steady):
-                _confine(steady[i], reach, states[i])
-            _judge(levels[i], stills[np.int64(i) % len(stills)], mean, reach, states[i])
+                _confine(steady[i], radius, states[i])
+            _judge(levels[i], stills[np.int64(i) % len(stills)], mean, radius, states[i])
         else:
             states[i].fill(0)
 
 
 @serial
-def _cover(state: Array, highest: int, reach: int, out: Array) -> None:
+def _cover(state: Array, highest: int, radius: int, out: Array) -> None:
     found = np.uint8(0)
     for y in range(state.shape[0]):
         for x in range(state.shape[1]):
             out[y, x] = (state[y, x] != 0) & (state[y, x] <= np.uint8(highest))
             found |= out[y, x]
     if found:
-        dilate(out, reach, np.int64(1))
+        dilate(out, radius, np.int64(1))
         fill_holes(out)
 
 
 @kernel
-def cover(states: Array, highest: int, reach: int, out: Array) -> None:
-    """Write 1 on the states up to `highest`, within `reach` of them, and in their holes."""
+def cover(states: Array, highest: int, radius: int, out: Array) -> None:
+    """Write 1 on the states up to `highest`, within `radius` of them, and in their holes."""
     for i in prange(len(states)):
-        _cover(states[i], highest, reach, out[i])
+        _cover(states[i], highest, radius, out[i])

@@ -55,8 +55,8 @@ def _weigh_row(
         for c in range(min(count, 3)):
             background, residual = _compare(planes, still, lighting, place, c, x)
             along, length = along + residual * background, length + background * background
-        doubt = _gain(lighting, place, count, x)
-        excused = min(max(along / length, -doubt), doubt)  # as a change of lighting
+        uncertainty = _gain(lighting, place, count, x)
+        excused = min(max(along / length, -uncertainty), uncertainty)  # as a change of lighting
         distance = _ZERO
         for a in range(count):
             background, first = _compare(planes, still, lighting, place, a, x)

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg._core.jit import inner, kernel, prange
-from fastbg.kernels.levels import TOP_LEVEL, level_of
+from fastbg.kernels.levels import TOP_LEVEL, Units, level_of
 
 #: A square within this share of the background shows it.
 _MATCH = np.float32(0.06)
@@ -34,14 +34,15 @@ def _halve_row(sums: Array, black: Array, per_unit: Array, y: int, out: Array) -
 
 
 @kernel
-def load_halved(frames: Array, picks: Array, black: Array, per_unit: Array, out: Array) -> None:
+def load_halved(frames: Array, units: Units, out: Array) -> None:
     """Do `load_levels` on the means of 2x2 squares. An odd last row or column counts twice."""
     _, height, width, channels = frames.shape
+    black, per_unit = units.black, units.per_unit
     values, rows, band = width * channels, out.shape[2], 16
     bands = (rows + band - 1) // band
-    for task in prange(len(picks) * bands):
+    for task in prange(len(frames) * bands):
         i, first = divmod(np.int64(task), bands)
-        frame = frames[picks[i]].reshape(height, values)
+        frame = frames[i].reshape(height, values)
         sums = np.empty(values + channels, black.dtype)
         for y in range(first * band, min((first + 1) * band, rows)):
             upper, lower = frame[2 * y], frame[min(2 * y + 1, height - 1)]
@@ -54,7 +55,7 @@ def load_halved(frames: Array, picks: Array, black: Array, per_unit: Array, out:
 
 @inner
 def _trim(
-    labels: Array, levels: Array, frame: Array, scale: tuple, y: int, x: int, out: Array
+    labels: Array, levels: Array, frame: Array, units: Units, y: int, x: int, out: Array
 ) -> None:
     """Clear those of a square's pixels that look like a square beside it that has no label."""
     channels, rows, columns = levels.shape
@@ -70,7 +71,7 @@ def _trim(
             distance = np.float32(0)
             for c in range(4):  # a fixed bound unrolls
                 if c < channels:
-                    level = level_of(frame[row, column, c], scale[0][c], scale[1][c])
+                    level = level_of(frame[row, column, c], units.black[c], units.per_unit[c])
                     gap = np.float32(level) - np.float32(levels[c, there_y, there_x])
                     distance += gap * gap
             if labels[there_y, there_x]:
@@ -83,7 +84,7 @@ def _trim(
 
 @inner
 def _enlarge_row(
-    labels: Array, levels: Array, frame: Array, scale: tuple, y: int, out: Array
+    labels: Array, levels: Array, frame: Array, units: Units, y: int, out: Array
 ) -> None:
     rows, columns = labels.shape
     row, upper, lower = labels[y], out[2 * y], out[min(2 * y + 1, len(out) - 1)]
@@ -99,21 +100,16 @@ def _enlarge_row(
         if row[x] and not (
             above[x] and below[x] and row[max(x - 1, 0)] and row[min(x + 1, columns - 1)]
         ):
-            _trim(labels, levels, frame, scale, y, x, out)
+            _trim(labels, levels, frame, units, y, x, out)
 
 
 @kernel
-def enlarge_labels(
-    labels: Array, levels: Array, frames: Array, picks: Array, scale: tuple, out: Array
-) -> None:
-    """Double the labels of halved `levels`, and fit their edges to the full-size frames.
-
-    `scale` holds each channel's black, and its levels per unit.
-    """
+def enlarge_labels(labels: Array, levels: Array, frames: Array, units: Units, out: Array) -> None:
+    """Double the labels of halved `levels`, and fit their edges to the full-size frames."""
     rows = labels.shape[1]
-    for task in prange(len(picks) * rows):
+    for task in prange(len(frames) * rows):
         i, y = divmod(np.int64(task), rows)
-        _enlarge_row(labels[i], levels[i], frames[picks[i]], scale, y, out[i])
+        _enlarge_row(labels[i], levels[i], frames[i], units, y, out[i])
 
 
 @kernel

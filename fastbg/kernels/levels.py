@@ -4,12 +4,21 @@ Levels are planar `(n, C, H, W)` uint16, where 0 marks a missing value. Only `lo
 the caller's dtype, so every other kernel compiles once.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg._core.jit import inner, kernel, prange, serial
 
 TOP_LEVEL = 65535
+
+
+class Units(NamedTuple):
+    """The map from each channel's values to levels."""
+
+    black: Array  #: the value at level 0
+    per_unit: Array  #: levels in one unit of the video
 
 
 @inner
@@ -42,10 +51,11 @@ def _load_frame(frame: Array, black: Array, per_unit: Array, out: Array) -> None
 
 
 @kernel
-def load_levels(frames: Array, picks: Array, black: Array, per_unit: Array, out: Array) -> None:
-    """Convert `frames[picks]` to levels. One or three channels share the first one's scale."""
-    for i in prange(len(picks)):
-        _load_frame(frames[picks[i]], black, per_unit, out[i])
+def load_levels(frames: Array, units: Units, out: Array) -> None:
+    """Convert frames to levels. One or three channels share the first one's scale."""
+    black, per_unit = units.black, units.per_unit
+    for i in prange(len(frames)):
+        _load_frame(frames[i], black, per_unit, out[i])
 
 
 @inner

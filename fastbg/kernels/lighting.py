@@ -193,7 +193,7 @@ def _fit(
         box_blur(spare, np.int64(1), local)
         for i in range(rows * columns):
             field[c, i] += flat_local[i] / (flat_support[i] + np.float32(0.1))
-    # An edge of the lighting may lie anywhere within a cell, so its size is the doubt.
+    # An edge of the lighting may lie anywhere within a cell, so its size is the uncertainty.
     for y in range(rows):
         above, below = max(y - 1, 0), min(y + 1, rows - 1)
         for x in range(columns):
@@ -239,7 +239,7 @@ def fit_lighting(
     cell: int,
     out: Array,
 ) -> None:
-    """Write `(n, C + 1, rows of cells, W)`: each channel's gain, then the relative doubt in it."""
+    """Write `(n, C + 1, rows of cells, W)`: each channel's gain, then its relative uncertainty."""
     for i in prange(len(ratios)):
         cells = np.empty((out.shape[1], ratios.shape[2], ratios.shape[3]), np.float32)
         _fit(ratios[i], trust[i], gains[i], patterns, outlier, cells)

@@ -10,13 +10,13 @@ _ONE = np.float32(1)
 
 
 @serial
-def _pool_term(moments: Array, term: int, reach: int, out: Array) -> None:
+def _pool_term(moments: Array, term: int, radius: int, out: Array) -> None:
     _, height, width = moments.shape
     weighted = np.empty((height, width), np.float32)
     for y in range(height):
         for x in range(width):
             weighted[y, x] = moments[0, y, x] * (moments[term, y, x] if term else _ONE)
-    box_blur(weighted, reach, out)
+    box_blur(weighted, radius, out)
 
 
 @serial
@@ -64,14 +64,14 @@ def _invert_row(pooled: Array, still: Array, tolerances: Array, y: int, out: Arr
 
 
 @kernel
-def invert_noise(moments: Array, still: Array, reach: int, tolerances: Array, out: Array) -> None:
+def invert_noise(moments: Array, still: Array, radius: int, tolerances: Array, out: Array) -> None:
     """Write the precision of the covariance that is tolerated at each pixel.
 
-    `tolerances` holds its four parts: a factor on the noise, which is pooled over `reach` pixels;
+    `tolerances` holds its four parts: a factor on the noise, which is pooled over `radius` pixels;
     a share of the still's own colour; a floor along grey; and a floor across it.
     """
     pooled = np.empty(moments.shape, np.float32)
     for term in prange(len(moments)):
-        _pool_term(moments, np.int64(term), reach, pooled[term])
+        _pool_term(moments, np.int64(term), radius, pooled[term])
     for y in prange(moments.shape[1]):
         _invert_row(pooled, still, tolerances, np.int64(y), out)

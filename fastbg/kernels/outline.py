@@ -89,7 +89,7 @@ def smooth_on_graph(evidence: Array, guide: Array, longest: int) -> None:
 
 
 @serial
-def _shadow_pixels(guide: Array, shadow: Array, reach: int, out: Array) -> None:
+def _shadow_pixels(guide: Array, shadow: Array, radius: int, out: Array) -> None:
     """Mark the areas that are evenly darkened as the scene's shadows are, and their rims."""
     channels, size = min(len(guide), 3), out.size
     planes, core = guide.reshape(len(guide), -1), out.reshape(-1)
@@ -104,8 +104,8 @@ def _shadow_pixels(guide: Array, shadow: Array, reach: int, out: Array) -> None:
             tint[i] = max(tint[i], abs(np.float32(planes[c, i]) - depth[i] * shadow[c] / usual))
     for i in range(size):
         core[i] = (abs(depth[i] - usual) < _SHADOW_DEPTH) & (tint[i] < _SHADOW_TINT)
-    dilate(out, reach, np.int64(0))
-    dilate(out, 2 * reach, np.int64(1))
+    dilate(out, radius, np.int64(0))
+    dilate(out, 2 * radius, np.int64(1))
     for i in range(size):
         lighter = (usual - 1.3 * _SHADOW_DEPTH < depth[i]) & (depth[i] < _SHADOW_TINT)
         core[i] &= lighter & (tint[i] < 1.5 * _SHADOW_TINT)
@@ -115,12 +115,12 @@ def _shadow_pixels(guide: Array, shadow: Array, reach: int, out: Array) -> None:
 def _outline_window(
     evidence: Array, guide: Array, state: Array, shadow: Array, sizes: Array, out: Array
 ) -> None:
-    reach, longest = sizes[0], sizes[1]
+    radius, longest = sizes[0], sizes[1]
     raw, seeds, mask = evidence.reshape(-1), state.reshape(-1), out.reshape(-1)
     shaded = np.zeros(evidence.shape, np.uint8)
     in_shade = shaded.reshape(-1)
     if shadow[0] < 0:
-        _shadow_pixels(guide, shadow, reach, shaded)
+        _shadow_pixels(guide, shadow, radius, shaded)
     for i in range(len(raw)):
         keep = (in_shade[i] == 0) & ((seeds[i] == 0) | (seeds[i] >= BODY))
         in_shade[i] &= raw[i] > THRESHOLD
@@ -130,7 +130,7 @@ def _outline_window(
     runs, labels, regions = regions_of(out)
     small = region_peaks(runs, labels, regions, state)
     smooth_on_graph(evidence, guide, longest)
-    box_blur_bytes(evidence, max(reach // 2, 1), out)
+    box_blur_bytes(evidence, max(radius // 2, 1), out)
     for i in range(len(raw)):
         mask[i] = mask[i] > THRESHOLD
     large_runs, large_labels, large_regions = regions_of(out)
@@ -138,8 +138,8 @@ def _outline_window(
     for i in range(large_regions):
         large[i] = -1 if large[i] == SEED else 0
     paint_runs(large_runs, large_labels, large, out)
-    dilate(out, reach, np.int64(1))
-    dilate(out, reach, np.int64(0))
+    dilate(out, radius, np.int64(1))
+    dilate(out, radius, np.int64(0))
     fill_holes(out)
     for i in range(regions):
         small[i] = 1 if small[i] == SPOT else -1
@@ -193,7 +193,7 @@ def outline_objects(
 ) -> None:
     """Label the objects and shadows of each frame.
 
-    `shadow` is the usual guide of a cast shadow, or zeros. `sizes` holds, in pixels, the reach and
+    `shadow` is the usual guide of a cast shadow, or zeros. `sizes` holds, in pixels, the radius and
     the graph's longest edge.
     """
     for i in prange(len(states)):

@@ -16,12 +16,12 @@ _STRONG_SLOPE = 0.075  # steeper ones are outlines, not texture, and count for l
 
 @serial
 def tally_darkenings(
-    levels: Array, still: Array, guide: Array, states: Array, reach: int, out: Array
+    levels: Array, still: Array, guide: Array, states: Array, radius: int, out: Array
 ) -> None:
     """Add a grid of pixels inside objects to the bins of `out`, by how much darker they are."""
     frames, channels, height, width = levels.shape
     channels = min(channels, 3)
-    margin = reach + 1
+    margin = radius + 1
     for i in range(frames):
         for y in range(margin, height - margin, margin):
             for x in range(margin, width - margin, margin):
@@ -38,7 +38,7 @@ def tally_darkenings(
                 if around < BODY or tint > _MOST_TINT or depth >= 0 or slot >= len(out):
                     continue
                 shared = ours = theirs = 0.0
-                for dy, dx in ((reach, np.int64(0)), (np.int64(0), reach)):
+                for dy, dx in ((radius, np.int64(0)), (np.int64(0), radius)):
                     a = b = c_a = c_b = 1.0
                     for c in range(channels):
                         a, b = a + levels[i, c, y - dy, x - dx], b + levels[i, c, y + dy, x + dx]

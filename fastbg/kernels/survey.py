@@ -8,7 +8,7 @@ import numpy as np
 from fastbg._core.arrays import Array
 from fastbg._core.jit import inner, kernel, prange, serial
 from fastbg.kernels.levels import TOP_LEVEL
-from fastbg.kernels.sums import dot
+from fastbg.kernels.sums import dot, total
 
 CELL = 4
 _ZERO, _ONE = np.float32(0), np.float32(1)
@@ -76,11 +76,11 @@ def _survey(planes: Array, side: int, grey: Array, colours: Array) -> None:
                 pooled[3, x] += pooled[1, x]
             if row % CELL == CELL - 1 or row == rows - 1:
                 for x in range(colours.shape[2]):
-                    total = count = _ZERO
+                    summed = count = _ZERO
                     for i in range(CELL):
-                        total += pooled[2, CELL * x + i]
+                        summed += pooled[2, CELL * x + i]
                         count += pooled[3, CELL * x + i]
-                    colours[c, row // CELL, x] = total / count
+                    colours[c, row // CELL, x] = summed / count
                 for x in range(wide):
                     pooled[2, x] = pooled[3, x] = 0
 
@@ -165,3 +165,19 @@ def recurrence(greys: Array, side: int, flat: float, out: Array) -> None:
     """Write `(rows, frames, columns)`: how often each block's texture recurs in other frames."""
     for row in prange(len(out)):
         _recurrence_row(greys, np.int64(row), side, flat, out[row])
+
+
+@serial
+def row_texture(greys: Array, out: Array) -> None:
+    """Write `(n, h, parts)`: the summed relative steps up from each part of each row."""
+    count, rows, columns = greys.shape
+    parts, steps = out.shape[2], np.empty(columns, np.float32)
+    for i in range(count):
+        for row in range(rows):
+            above = max(row - 1, 0)
+            for x in range(columns):
+                steps[x] = abs(slope(greys[i, above, x], greys[i, row, x]))
+            for part in range(parts):
+                out[i, row, part] = total(
+                    steps[part * columns // parts : (part + 1) * columns // parts]
+                )

@@ -16,7 +16,7 @@ from fastbg.linalg.tv import TotalVariation
 from fastbg.methods.common import method
 from fastbg.methods.matrix import MatrixProblem
 from fastbg.methods.solver import MAX_ITER
-from fastbg.separation import Separation
+from fastbg.scene.separation import Separation
 
 #: The first mu, over the largest singular value, and its growth. The paper gives neither.
 MU0, RHO = 2.5, 1.3

@@ -13,7 +13,7 @@ from fastbg.linalg.lowrank import MatrixStep
 from fastbg.methods.common import method
 from fastbg.methods.matrix import MatrixProblem
 from fastbg.methods.solver import MAX_ITER
-from fastbg.separation import Separation
+from fastbg.scene.separation import Separation
 
 RHO = 1.1
 #: Rounds of reweighting in one low-rank step. Values that survive settle in two or three.

@@ -19,7 +19,7 @@ from fastbg.methods.solver import (
     require_schedule,
     separation,
 )
-from fastbg.separation import Separation
+from fastbg.scene.separation import Separation
 
 #: Lin, Chen and Ma's first mu, over the largest singular value, and its growth.
 IALM_MU0, IALM_RHO = 1.25, 1.5

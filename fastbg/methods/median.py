@@ -6,8 +6,8 @@ from numpy.typing import ArrayLike
 
 from fastbg._core.clip import Clip, Common
 from fastbg.methods.common import method
+from fastbg.scene.separation import Separation
 from fastbg.scene.still import temporal_median
-from fastbg.separation import Separation
 
 
 @method

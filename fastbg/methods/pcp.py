@@ -10,7 +10,7 @@ from fastbg.linalg.spectral import soft
 from fastbg.methods.common import method
 from fastbg.methods.matrix import IALM_MU0, IALM_RHO, MatrixProblem
 from fastbg.methods.solver import MAX_ITER
-from fastbg.separation import Separation
+from fastbg.scene.separation import Separation
 
 
 @method

@@ -14,7 +14,7 @@ from fastbg.linalg.graphs import patch_graph_bytes
 from fastbg.linalg.lowrank import matrix_lambda, tensor_lambda
 from fastbg.linalg.spectral import gram_bytes
 from fastbg.linalg.strpca import RHO, solve_strpca
-from fastbg.separation import Separation
+from fastbg.scene.separation import Separation
 
 MAX_ITER = 500
 #: Relative to the norm of the data. It is a fortieth of a step of 8-bit video.

@@ -1,64 +1,20 @@
 """STRPCA inside the scene pipeline: the method to use."""
 
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbg._core.arrays import Array
-from fastbg._core.caching import cached_property
-from fastbg._core.clip import Clip, Common, require_memory, require_positive
+from fastbg._core.clip import Clip, Common, checked_picture, require_memory
 from fastbg.errors import InputError
-from fastbg.kernels.outline import OBJECT, SHADOW
-from fastbg.linalg.checks import require_count, require_weight, require_window
 from fastbg.methods.common import method
+from fastbg.scene.batch import Fitter, separate_runs
 from fastbg.scene.lighting import Solver
-from fastbg.scene.pipeline import Shot, label_clip
-from fastbg.separation import Separation
+from fastbg.scene.options import SceneOptions
+from fastbg.scene.result import SceneSeparation
+from fastbg.scene.sampling import runs_of
 
 _DEFAULT = Solver()
-
-
-class SceneSeparation(Separation):
-    """The result of `strpca`, which keeps a model of each shot in place of a background video.
-
-    Attributes:
-        shadow: With `shadows=True`, `(T, H, W)` booleans that are true on cast shadows.
-        shots: The ranges of frames between cuts, light switches and long camera moves.
-    """
-
-    def __init__(
-        self, clip: Clip, labels: Array, shots: list[Shot], parameters: dict[str, Any]
-    ) -> None:
-        self._shots = shots
-        main = self._main_shot
-        super().__init__(
-            clip,
-            clip.frames[:0],
-            method="strpca",
-            parameters=parameters,
-            converged=all(shot.solution.converged for shot in shots),
-            history=main.solution.history,
-        )
-        self.shots = [shot.frames for shot in shots]
-        self.shadow = clip.restore(labels == SHADOW) if parameters["shadows"] else None
-        labels &= OBJECT
-        self.mask = clip.restore(labels.view(bool))
-
-    @cached_property
-    def _main_shot(self) -> Shot:
-        return max(self._shots, key=lambda shot: len(shot.frames))
-
-    def _build_background(self) -> Array:
-        frames = self._clip.frames
-        require_memory(frames.size * self._clip.dtype.itemsize)
-        background = np.empty(frames.shape, self._clip.dtype)
-        for shot in self._shots:
-            shot.write_backgrounds(frames, background)
-        return background
-
-    def _build_still(self) -> Array:
-        return self._main_shot.still(self._clip.frames)
 
 
 @method
@@ -68,6 +24,7 @@ def strpca(
     stabilize: bool = True,
     shadows: bool = False,
     history: ArrayLike | None = None,
+    still: ArrayLike | None = None,
     sparsity: float = _DEFAULT.sparsity,
     spatial: float = _DEFAULT.spatial,
     temporal: float = _DEFAULT.temporal,
@@ -88,6 +45,7 @@ def strpca(
         stabilize: Follow a camera that shakes, pans or zooms.
         shadows: Also keep the cast shadows that were left out of the masks, as `shadow`.
         history: Earlier frames of the same recording, to learn from. They get no masks.
+        still: A picture of the empty scene. With it, objects that never move are found too.
         sparsity: The weight of the L1 term, as a multiple of Lu's lambda.
         spatial: The weight of the patch graph, as a multiple of the L1 term's.
         temporal: The weight of the frame graph, likewise.
@@ -104,12 +62,11 @@ def strpca(
         past = Clip.of(history, common, min_frames=1).frames
         if (past.shape[1:], past.dtype) != (clip.frames.shape[1:], clip.frames.dtype):
             raise InputError("the frames of history must have the video's shape and dtype")
-    require_positive(sparsity=sparsity, tol=tol)
-    require_weight(spatial=spatial, temporal=temporal)
-    require_count(neighbours=neighbours, patch_size=patch_size, max_iter=max_iter)
-    require_window(window)
     solver = Solver(sparsity, spatial, temporal, neighbours, patch_size, window, tol, max_iter)
-    require_memory(clip.frames[..., 0].size * (1 + shadows))
-    labels, shots = label_clip(clip, past, solver, stabilize=stabilize)
-    parameters = {"stabilize": stabilize, "shadows": shadows, **solver._asdict()}
-    return SceneSeparation(clip, labels, shots, parameters)
+    options = SceneOptions.of(clip.options, stabilize=stabilize, solver=solver)
+    require_memory(clip.frames[..., 0].size * (1 + 2 * shadows))
+    fitter = Fitter(options, checked_picture(still, clip.frames[0]))
+    runs = map(fitter.fit, runs_of(clip.frames, options, past))
+    result = separate_runs(clip, runs, shadows=shadows)
+    fitter.finish()
+    return result

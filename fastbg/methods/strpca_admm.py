@@ -10,7 +10,7 @@ from fastbg.linalg.graphs import NEIGHBOURS, PATCH_SIZE, WINDOW
 from fastbg.linalg.strpca import SPATIAL, TEMPORAL
 from fastbg.methods.common import method
 from fastbg.methods.solver import MAX_ITER, TENSOR_SPARSITY, TOL, solve_tensor
-from fastbg.separation import Separation
+from fastbg.scene.separation import Separation
 
 
 @method

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from fastbg._core.clip import Clip, Common
 from fastbg.methods.common import method
 from fastbg.methods.solver import MAX_ITER, TENSOR_SPARSITY, TOL, solve_tensor
-from fastbg.separation import Separation
+from fastbg.scene.separation import Separation
 
 
 @method

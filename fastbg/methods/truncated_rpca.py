@@ -12,7 +12,7 @@ from fastbg.linalg.lowrank import TruncatedStep
 from fastbg.methods.common import method
 from fastbg.methods.matrix import IALM_MU0, IALM_RHO, MatrixProblem
 from fastbg.methods.solver import MAX_ITER
-from fastbg.separation import Separation
+from fastbg.scene.separation import Separation
 
 #: The outer tolerance over the inner. Below it, outer steps only trade noise between B and F.
 _OUTER_SLACK = 30

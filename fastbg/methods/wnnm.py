@@ -12,7 +12,7 @@ from fastbg.linalg.lowrank import MatrixStep
 from fastbg.methods.common import method
 from fastbg.methods.matrix import MatrixProblem
 from fastbg.methods.solver import MAX_ITER
-from fastbg.separation import Separation
+from fastbg.scene.separation import Separation
 
 RHO = 1.3
 #: The first step keeps the singular values above this share of the largest. The rest join as mu

@@ -8,12 +8,21 @@ from typing import Any
 import numpy as np
 
 from fastbg._core.arrays import Array
+from fastbg._core.files import write_whole
 from fastbg.errors import VideoError
 from fastbg.io.reader import reading
-from fastbg.io.writers import write_whole
 from fastbg.run.catalogue import CHECKPOINT, RECORD
 
-FORMAT_VERSION = 1
+RECORD_VERSION, CHECKPOINT_VERSION = 1, 2
+#: What the state in a checkpoint holds. Its arrays are any of `still`, `heat` and `model`.
+_STATE = {
+    "record": dict,  # as in run.json
+    "tables": dict,  # the bytes written to each
+    "monitor": dict | None,
+    "summary": dict | None,
+    "spans": list,  # of the events, for the clips
+    "rank": int,  # of the part whose still is kept
+}
 
 
 def as_json(value: Any, indent: int | None = None) -> str:
@@ -36,7 +45,7 @@ def read_record(folder: Path) -> dict[str, Any]:
 
 def pack(state: dict[str, Any], arrays: dict[str, Array]) -> bytes:
     """Return a checkpoint as an .npz file with no pickled code."""
-    text = as_json({"format_version": FORMAT_VERSION, **state}).encode()
+    text = as_json({"format_version": CHECKPOINT_VERSION, **state}).encode()
     named: dict[str, Any] = {"state": np.frombuffer(text, np.uint8), **arrays}
     np.savez(packed := io.BytesIO(), **named)
     return packed.getvalue()
@@ -50,6 +59,12 @@ def unpack(folder: Path) -> tuple[dict[str, Any], dict[str, Array]]:
     with reading(path, "a checkpoint (start again with --force)"), np.load(path) as stored:
         arrays = dict(stored)
         state = json.loads(arrays.pop("state").tobytes())
-    if state.pop("format_version", None) != FORMAT_VERSION:
-        raise VideoError(f"{path}: is from another version of fastbg; start again with --force")
+        version = state.pop("format_version")
+        if version > CHECKPOINT_VERSION:
+            raise VideoError(f"{path}: is from a later version of fastbg; upgrade to go on")
+        if version == 1:  # it kept the last part's still, which any other may replace
+            state["rank"] = 0
+        for name, kind in _STATE.items():
+            if not isinstance(state[name], kind):
+                raise TypeError(f"its {name} is malformed")
     return state, arrays

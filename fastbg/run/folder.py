@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 
 from fastbg._core.arrays import Array
+from fastbg._core.files import write_whole
 from fastbg.activity import Activity
 from fastbg.io.reader import cast
-from fastbg.io.writers import write_png, write_whole
+from fastbg.io.writers import write_png
+from fastbg.methods.table import ONLINE
 from fastbg.pictures import to_rgb
 from fastbg.run import checkpoint
 from fastbg.run.catalogue import CHECKPOINT, STILL, Output
 from fastbg.run.savers import FRAME_KINDS, TABLE_KINDS, FrameSaver, TableSaver
-from fastbg.run.stage import Stage
+from fastbg.run.setup import Setup
 from fastbg.run.summary import Heat, Summary
 from fastbg.streaming.part import Part
-from fastbg.streaming.plan import ONLINE
 
 
 class Folder:
@@ -28,7 +29,7 @@ class Folder:
     Attributes:
         record: What `run.json` holds.
         model: The online model's saved state at the checkpoint, if any.
-        still: The latest still image. The caller sets an online model's, which costs time.
+        still: The main scene's still image. The caller sets an online model's, which costs time.
         spans: The number, start and end of each event, if clips are wanted.
     """
 
@@ -36,28 +37,30 @@ class Folder:
         self,
         path: Path,
         outputs: Sequence[Output],
-        stage: Stage,
+        setup: Setup,
         record: dict[str, Any],
         shadows: bool,
         *,
         resume: bool,
     ) -> None:
-        self.path, self._outputs, self.stage, self._shadows = path, outputs, stage, shadows
+        self.path, self._outputs, self.setup, self._shadows = path, outputs, setup, shadows
         self._online = record["method"] == ONLINE
         self.kinds = {output.kind for output in outputs}
         self._state, arrays = checkpoint.unpack(path) if resume else ({}, {})
-        self.record = record | self._state.get("record", {}) | {"id": record["id"]}
+        self.record = (
+            record | self._state.get("record", {}) | {k: record[k] for k in ("id", "settings")}
+        )
         self.model = arrays.get("model")
         self.spans: list[Sequence[float]] = self._state.get("spans", [])
-        self.still = arrays.get("still")
+        self.still, self._rank = arrays.get("still"), self._state.get("rank", 0)
         self._monitor = self._heat = self._summary = None
         if self.kinds & {*TABLE_KINDS, "clips", "report"}:
-            self._monitor = stage.monitor()
+            self._monitor = setup.monitor()
             self.record |= {name: self.record.get(name, 0) for name in ("objects", "events")}
             if self._state:
                 self._monitor.restore(self._state["monitor"])
         if self.kinds & {"heatmap", "report"}:
-            self._heat = Heat(arrays.get("heat", np.zeros(stage.zones.shape, np.uint32)))
+            self._heat = Heat(arrays.get("heat", np.zeros(setup.zones.shape, np.uint32)))
         if "report" in self.kinds:
             self._summary = Summary()
             vars(self._summary).update(self._state.get("summary", {}))
@@ -69,7 +72,6 @@ class Folder:
     def needed_arrays(self) -> set[str]:
         """Return the names of the arrays that each part must bring."""
         wanted = {
-            "still": not self._online,
             "shadow": self._shadows,
             "background": self.kinds & {"background", "foreground"},
             "video": self.kinds & {"foreground", "overlay", "report"},
@@ -81,21 +83,21 @@ class Folder:
         self.path.mkdir(parents=True, exist_ok=True)
         checkpoint.write_record(self.path, self.record)
         for output in self._outputs:
-            path, stage = self.path / output.name, self.stage
+            path, setup = self.path / output.name, self.setup
             if output.kind in FRAME_KINDS:
-                saver = FrameSaver(path, output, stage, self.record["frames"], self._shadows)
+                saver = FrameSaver(path, output, setup, self.record["frames"], self._shadows)
                 self._frames.append(saver)
                 self._files.callback(saver.close)
             elif output.kind in TABLE_KINDS:
                 size = self._state.get("tables", {}).get(output.name, 0)
-                table = self._tables[output.name] = TableSaver(path, output, stage, size)
+                table = self._tables[output.name] = TableSaver(path, output, setup, size)
                 self._files.callback(table.close)
 
     def write(self, part: Part) -> None:
         """Append one part to every output."""
-        part.mask = self.stage.within_regions(part.mask)
-        if self._shadows:
-            part.shadow = self.stage.within_regions(part.shadow)
+        part.mask = self.setup.within_regions(part.mask)
+        if self._shadows and part.shadow is not None:
+            part.shadow = self.setup.within_regions(part.shadow)
         for saver in self._frames:
             saver.write(part)
         if self._heat:
@@ -104,8 +106,8 @@ class Folder:
             self._summary.add_masks(part)
         if self._monitor:
             self._add(self._monitor.update(part.mask, part.times, part.numbers), part)
-        if not self._online:
-            self.still = part.still
+        if not self._online and part.rank >= max(self._rank, 1):
+            self.still, self._rank = part.still, part.rank
         self.record["converged"] &= part.converged
         self.record |= {
             "frames": part.stop,
@@ -119,7 +121,7 @@ class Folder:
         for table in self._tables.values():
             table.write(activity)
         if self._summary:
-            self._summary.add_activity(activity, part, self.stage)
+            self._summary.add_activity(activity, part, self.setup)
         if "clips" in self.kinds:
             self.spans += [(e.id, e.start_time, e.end_time) for e in activity.events]
         self.record["events"] += len(activity.events)
@@ -133,6 +135,7 @@ class Folder:
             "monitor": self._monitor and self._monitor.state(),
             "summary": self._summary and vars(self._summary),
             "spans": self.spans,
+            "rank": self._rank,
         }
         heat = self._heat.counts if self._heat else None
         arrays = {"still": self.still, "heat": heat, "model": model}
@@ -161,7 +164,7 @@ class Folder:
             self._files.close()
 
     def _write_pictures(self, still: Array) -> None:
-        like, levels = self.stage.like, self.stage.levels
+        like, levels = self.setup.like, self.setup.levels
         exact = like.dtype in (np.uint8, np.uint16) and like.shape[2:] in ((), (3,))
         write_png(self.path / STILL, cast(still, like.dtype) if exact else to_rgb(still, levels))
         heat = self._heat.over(still, levels) if self._heat else np.empty(0)

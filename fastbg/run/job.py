@@ -14,7 +14,7 @@ from fastbg.io.names import is_live, public_name
 from fastbg.io.source import Source
 from fastbg.run import catalogue, checkpoint
 from fastbg.run.catalogue import Output
-from fastbg.run.stage import Stage
+from fastbg.run.setup import Setup
 from fastbg.streaming.plan import Plan
 
 
@@ -40,55 +40,58 @@ class Job:
             self,
             input=_absolute(self.input),
             folder=self.folder.absolute(),
+            plan=replace(self.plan, still=_absolute(self.plan.still)),
             reading={k: _absolute(v) for k, v in self.reading.items()},
             watch={k: _absolute(v) for k, v in self.watch.items()},
         )
 
-    def new_record(self, source: Source, stage: Stage, outputs: Sequence[Output]) -> dict[str, Any]:
+    def new_record(self, source: Source, setup: Setup, outputs: Sequence[Output]) -> dict[str, Any]:
         """Return what `run.json` holds before the first mask."""
         return {
-            "format_version": checkpoint.FORMAT_VERSION,
+            "format_version": checkpoint.RECORD_VERSION,
             "fastbg": __version__,
             "id": self.id,
             "status": "running",
             "input": source.name,
             "method": self.plan.method,
             "frames": 0,
-            "first_frame": stage.first_frame,
+            "first_frame": setup.first_frame,
             "step": source.step,
-            "start_time": stage.origin,
+            "start_time": setup.origin,
             "rate": source.known_rate,
-            "period": stage.period,
-            "width": stage.like.shape[1],
-            "height": stage.like.shape[0],
-            "scored_frames": stage.scored and [stage.scored[0], stage.scored[-1]],
-            "regions": [name for name in stage.zones.names if name],
+            "period": setup.period,
+            "width": setup.like.shape[1],
+            "height": setup.like.shape[0],
+            "scored_frames": setup.scored and [setup.scored[0], setup.scored[-1]],
+            "regions": [name for name in setup.zones.names if name],
             "converged": True,
             "problems": [],
             "outputs": [*(output.name for output in outputs), catalogue.STILL],
             "timings": dict.fromkeys(("total", "read", "separate", "write"), 0.0),
-            "settings": self._settings(source, stage, outputs),
+            "settings": self._settings(source, setup, outputs),
         }
 
-    def _settings(self, source: Source, stage: Stage, outputs: Sequence[Output]) -> dict[str, Any]:
+    def _settings(self, source: Source, setup: Setup, outputs: Sequence[Output]) -> dict[str, Any]:
         """Return all that the results depend on. A run resumes only with the same."""
-        fingerprint = f"{stage.like.shape} {stage.like.dtype}"
+        fingerprint = f"{setup.like.shape} {setup.like.dtype}"
         if not is_live(self.input):
             path = Path(source.name)
             size = path.stat().st_size if path.is_file() else source.expected
-            fingerprint += f" {size} {zlib.crc32(stage.like.tobytes()):08x}"
+            fingerprint += f" {size} {zlib.crc32(setup.like.tobytes()):08x}"
         settings = {
             "input": fingerprint,
             "method": self.plan.method,
             "options": {k: v for k, v in self.plan.options.items() if k != "threads"},
-            "chunk": self.plan.cut(stage.like).length,
             "device": self.plan.device,
             "reading": {k: _brief(v) for k, v in self.reading.items()},
             "watch": {k: _brief(v) for k, v in self.watch.items()},
-            "regions": stage.zones.digest,
+            "regions": setup.zones.digest,
             "outputs": sorted(output.name for output in outputs),
-            "version": __version__,
         }
+        if not self.plan.has_model:
+            settings["chunk"] = self.plan.cut(setup.like).length
+        still = self.plan.still
+        settings["still"] = None if still is None else f"{zlib.crc32(still.tobytes()):08x}"
         return json.loads(checkpoint.as_json(settings))
 
     def earlier_run(self, record: dict[str, Any], in_the_way: Sequence[Path]) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -18,14 +17,16 @@ from fastbg.errors import VideoError
 from fastbg.io.names import is_live
 from fastbg.io.reader import cause
 from fastbg.io.source import Source
+from fastbg.methods.table import Kind
+from fastbg.online.model import OnlineSTRPCA
 from fastbg.run import catalogue, checkpoint
 from fastbg.run.folder import Folder
 from fastbg.run.job import Job
-from fastbg.run.stage import Stage
-from fastbg.streaming.chunks import Chunk, chunks_ahead
-from fastbg.streaming.local import local_parts
+from fastbg.run.setup import Setup
+from fastbg.streaming.chunks import Chunk
+from fastbg.streaming.local import Reporter, local_parts, prepared, started
 from fastbg.streaming.part import Part
-from fastbg.streaming.plan import ONLINE, Plan
+from fastbg.streaming.plan import Plan
 
 #: Seconds between checkpoints, and so about the most work that a kill can lose.
 CHECKPOINT_INTERVAL = 10.0
@@ -43,21 +44,22 @@ def run(
     """Do a job, and return its record. `stopped` is asked between parts, and acts as Ctrl-C."""
     began = time.perf_counter()
     source = Source(job.input, **job.reading)
-    with closing(chunks_ahead(source, job.plan.cut)) as pending:
-        first = [next(pending)]  # in a list, so that it can be let go of
-        stage = Stage.of(source, first[0], job.watch)
-        deep = stage.like.dtype != np.uint8
+    setups = []
+    with started(
+        source, job.plan, lambda first: setups.append(Setup.of(source, first, job.watch))
+    ) as (plan, chunks):
+        job, (setup,) = replace(job, plan=plan), setups
+        deep = setup.like.dtype != np.uint8
         outputs = list(dict.fromkeys(output.resolved(deep) for output in job.save))
-        record = job.new_record(source, stage, outputs)
+        record = job.new_record(source, setup, outputs)
         in_the_way = catalogue.existing(job.folder, outputs)
         earlier = job.earlier_run(record, in_the_way)
         if earlier.get("status") == "complete" and not is_live(job.input):
             return earlier
         shadows = bool(job.plan.options.get("shadows"))
-        folder = Folder(job.folder, outputs, stage, record, shadows, resume=bool(earlier))
+        folder = Folder(job.folder, outputs, setup, record, shadows, resume=bool(earlier))
         folder.record["timings"]["total"] += time.perf_counter() - began
         work = _Work(job, source, folder, [] if earlier else in_the_way, progress, stopped)
-        chunks = chain((first.pop() for _ in first), pending)
         with closing(work.parts(chunks, remote)) as parts:
             work.write_all(parts)
     return folder.record
@@ -74,24 +76,29 @@ class _Work:
         stopped: Callable[[], bool],
     ) -> None:
         self.job, self.source, self.folder, self.stale = job, source, folder, stale
-        self.progress, self.stopped = progress, stopped
+        self.progress, self.stopped = Reporter(progress, folder.setup.expected), stopped
         self.live = is_live(job.input)
-        self.plan = _with_min_area(job, folder.stage)
-        self.model = _online_model(self.plan, folder.model) if job.plan.method == ONLINE else None
+        self.plan = _with_min_area(job, folder.setup)
+        self.model = (
+            _online_model(self.plan, folder.model) if job.plan.kind is Kind.ONLINE else None
+        )
         self.timings = folder.record["timings"]
         self.began = time.perf_counter() - self.timings["total"]
 
     def parts(self, chunks: Iterator[Chunk], remote: Remote | None) -> Generator[Part, None, None]:
         """Separate the chunks that the folder lacks."""
-        names, expected = self.folder.needed_arrays(), self.folder.stage.expected
-        if remote is None:
-            lacking = self._lacking(chunks)
-            yield from local_parts(lacking, self.plan, expected, self.progress, self.model, names)
-            return
-        with closing(remote(self._lacking(chunks), self.plan, names)) as parts:
-            for part in parts:
-                yield part
-                self.progress(part.stop, max(expected or 0, part.stop))
+        names, expected = self.folder.needed_arrays(), self.folder.setup.expected
+        lacking = prepared(self._lacking(chunks), self.source, self.plan, self.progress.again)
+        with closing(lacking):
+            if remote is None:
+                yield from local_parts(
+                    lacking, self.plan, expected, self.progress, self.model, names
+                )
+                return
+            with closing(remote(lacking, self.plan, names)) as parts:
+                for part in parts:
+                    yield part
+                    self.progress(part.stop, max(expected or 0, part.stop))
 
     def _lacking(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         record = dict(self.folder.record)
@@ -102,10 +109,10 @@ class _Work:
                 numbers = chunk.numbers + record["last_frame"] + record["step"]
                 times = chunk.times + record["end_time"] + record["period"]
                 yield replace(chunk, start=chunk.start + done, numbers=numbers, times=times)
-            elif chunk.start >= done:
-                yield chunk
+            elif chunk.start + len(chunk.numbers) > done:
+                yield chunk.after(done)
             else:
-                self.progress(chunk.start, max(self.folder.stage.expected or 0, done))
+                self.progress(chunk.start, max(self.folder.setup.expected or 0, done))
             del chunk
 
     def write_all(self, parts: Iterator[Part]) -> None:
@@ -168,7 +175,7 @@ class _Work:
         """Pass on an online model's still image, and return the bytes of its saved file."""
         if self.model is None:
             return None
-        self.folder.still = self.model.still
+        self.folder.still = self.model._main_still
         with _model_file() as path:
             self.model.save(path)
             return np.fromfile(path, np.uint8)
@@ -197,14 +204,14 @@ class _Work:
         from fastbg.run.clips import write_clips
 
         whole = replace(self.source, resize=None, step=1, grey=False, depth=None)
-        write_clips(self.folder.path / "clips", whole, self.folder.spans, self.folder.stage.levels)
+        write_clips(self.folder.path / "clips", whole, self.folder.spans, self.folder.setup.levels)
 
 
-def _with_min_area(job: Job, stage: Stage) -> Plan:
+def _with_min_area(job: Job, setup: Setup) -> Plan:
     """Give the method the least area, which is in the input's pixels, in its own."""
     if not job.watch.get("min_area") or job.plan.device != "cpu":  # a GPU labels no regions
         return job.plan
-    scaled = math.ceil(job.watch["min_area"] / math.prod(stage.zones.scale))
+    scaled = math.ceil(job.watch["min_area"] / math.prod(setup.zones.scale))
     return replace(job.plan, options={"min_area": scaled, **job.plan.options})
 
 
@@ -214,10 +221,9 @@ def _model_file() -> Iterator[Path]:
         yield Path(scratch) / "model.npz"
 
 
-def _online_model(plan: Plan, saved: Array | None) -> Any:
-    model_class: Any = plan.function
+def _online_model(plan: Plan, saved: Array | None) -> OnlineSTRPCA:
     if saved is None:
-        return model_class(**plan.options)
+        return plan.online_model()
     with _model_file() as path:
         saved.tofile(path)
-        return model_class.load(path)
+        return OnlineSTRPCA.load(path, threads=plan.common().threads)

@@ -12,7 +12,7 @@ from fastbg.io.source import Frame
 from fastbg.io.writers import NpyWriter, PngWriter, TiffWriter, Writer, require_kept
 from fastbg.pictures import overlay, to_rgb
 from fastbg.run.catalogue import Output
-from fastbg.run.stage import Stage
+from fastbg.run.setup import Setup
 from fastbg.streaming.part import Part
 
 FRAME_KINDS = ("masks", "background", "foreground", "overlay")
@@ -22,8 +22,8 @@ TABLE_KINDS = ("objects", "events")
 class FrameSaver:
     """Saves one picture for each frame: its mask, background, foreground or overlay."""
 
-    def __init__(self, path: Path, output: Output, stage: Stage, keep: int, shadows: bool) -> None:
-        self._stage, self._shadows = stage, shadows
+    def __init__(self, path: Path, output: Output, setup: Setup, keep: int, shadows: bool) -> None:
+        self._stage, self._shadows = setup, shadows
         self._format = output.format
         self._picture = {
             "masks": self._mask,
@@ -32,10 +32,10 @@ class FrameSaver:
             "overlay": self._overlay,
         }[output.kind]
         like = {
-            "masks": np.empty(stage.zones.shape, np.uint8 if self._labelled else bool),
-            "foreground": stage.like.astype(np.result_type(stage.like, np.float32)),
-        }.get(output.kind, stage.like)
-        self._writer = _open_writer(path, output, like, stage, keep)
+            "masks": np.empty(setup.zones.shape, np.uint8 if self._labelled else bool),
+            "foreground": setup.like.astype(np.result_type(setup.like, np.float32)),
+        }.get(output.kind, setup.like)
+        self._writer = _open_writer(path, output, like, setup, keep)
 
     @property
     def _labelled(self) -> bool:
@@ -52,7 +52,7 @@ class FrameSaver:
         if not self._labelled:
             return part.mask[t]
         labels = part.mask[t].view(np.uint8) * np.uint8(255)
-        if self._shadows:
+        if self._shadows and part.shadow is not None:
             labels = np.maximum(labels, part.shadow[t].view(np.uint8) * np.uint8(SHADOW))
         return labels
 
@@ -71,26 +71,26 @@ class FrameSaver:
         return overlay(part.video[t], part.mask[t], self._stage.levels)
 
 
-def _open_writer(path: Path, output: Output, like: Array, stage: Stage, keep: int) -> Writer:
+def _open_writer(path: Path, output: Output, like: Array, setup: Setup, keep: int) -> Writer:
     if output.format == "png":
         return PngWriter(path, keep)
     if output.format == "npy":
         return NpyWriter(path, like, keep)
     if output.format == "tif":
-        return TiffWriter(path, like, stage.expected, keep, packed=output.kind == "masks")
+        return TiffWriter(path, like, setup.expected, keep, packed=output.kind == "masks")
     from fastbg.io.encode import MaskVideoWriter, Mp4Writer
 
     writer = MaskVideoWriter if output.format == "mkv" else Mp4Writer
-    return writer(path, like, stage.period, stage.origin, keep)
+    return writer(path, like, setup.period, setup.origin, keep)
 
 
 class TableSaver:
     """Saves objects or events as text. `keep` counts bytes."""
 
-    def __init__(self, path: Path, output: Output, stage: Stage, keep: int) -> None:
+    def __init__(self, path: Path, output: Output, setup: Setup, keep: int) -> None:
         self._kind = output.kind
         record: type[Sighting] | type[Event] = Sighting if output.kind == "objects" else Event
-        self._table = Table(record, output.format, stage.zones.names)
+        self._table = Table(record, output.format, setup.zones.names)
         self._file = path.open("ab")
         require_kept(path, self._file.tell(), keep)
         self._file.truncate(keep)

@@ -11,7 +11,7 @@ from PIL import Image
 from fastbg._core.arrays import Array
 from fastbg.activity import Activity, Event, Sighting
 from fastbg.pictures import overlay, to_rgb
-from fastbg.run.stage import Stage
+from fastbg.run.setup import Setup
 from fastbg.streaming.part import Part
 
 #: The timeline has at most this many bars. When they run out, neighbours merge.
@@ -78,7 +78,7 @@ class Summary:
             self.bars[-1][1] = max(self.bars[-1][1], np.count_nonzero(mask) / mask.size)
             self.frames += 1
 
-    def add_activity(self, activity: Activity, part: Part | None, stage: Stage) -> None:
+    def add_activity(self, activity: Activity, part: Part | None, setup: Setup) -> None:
         """Take what the monitor reports, with the latest part for pictures, if it is at hand."""
         seen: dict[str, dict[int, list[Sighting]]] = defaultdict(lambda: defaultdict(list))
         for sighting in activity.objects:
@@ -86,13 +86,13 @@ class Summary:
         for event in activity.events:
             frames = seen[event.region]
             own = [frames.pop(number) for number in list(frames) if number <= event.end_frame]
-            self._keep_best(event.region, own, part, stage)
-            self._add_event(event, stage.period)
+            self._keep_best(event.region, own, part, setup)
+            self._add_event(event, setup.period)
         for region, frames in seen.items():
-            self._keep_best(region, list(frames.values()), part, stage)
+            self._keep_best(region, list(frames.values()), part, setup)
 
     def _keep_best(
-        self, region: str, frames: list[list[Sighting]], part: Part | None, stage: Stage
+        self, region: str, frames: list[list[Sighting]], part: Part | None, setup: Setup
     ) -> None:
         if not frames or part is None:
             return
@@ -103,7 +103,7 @@ class Summary:
 
         busiest = max(frames, key=worth)
         if region not in self.best or worth(busiest) > self.best[region][0]:
-            self.best[region] = [worth(busiest), _thumbnail(busiest, part, stage)]
+            self.best[region] = [worth(busiest), _thumbnail(busiest, part, setup)]
 
     def _add_event(self, event: Event, period: float) -> None:
         totals = self.totals.setdefault(event.region, [0, 0, 0.0])
@@ -118,18 +118,18 @@ class Summary:
             self.pictured.remove(min(self.pictured, key=lambda item: Event(*item[0]).peak_area))
 
 
-def _thumbnail(sightings: list[Sighting], part: Part, stage: Stage) -> str:
+def _thumbnail(sightings: list[Sighting], part: Part, setup: Setup) -> str:
     """Picture these objects of one frame, closer up if they are small."""
     t = int(np.searchsorted(part.numbers, sightings[0].frame))
     corners = [((s.left, s.top), (s.left + s.width, s.top + s.height)) for s in sightings]
-    boxes = np.rint(np.array(corners) / stage.zones.scale[::-1]).astype(int)
-    own = np.zeros(stage.zones.shape, bool)
+    boxes = np.rint(np.array(corners) / setup.zones.scale[::-1]).astype(int)
+    own = np.zeros(setup.zones.shape, bool)
     for (left, top), (right, bottom) in boxes:
         own[top:bottom, left:right] = part.mask[t, top:bottom, left:right]
     low, high = boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)
-    frame = np.array(stage.zones.shape[::-1])
+    frame = np.array(setup.zones.shape[::-1])
     zoom = max(1.0, *(1.5 * (high - low) / _THUMBNAIL))
     size = np.minimum(zoom * np.array(_THUMBNAIL), frame).astype(int)
     left, top = np.clip((low + high - size) / 2, 0, frame - size).astype(int)
     window = slice(top, top + size[1]), slice(left, left + size[0])
-    return jpeg_address(overlay(part.video[t][window], own[window], stage.levels), _THUMBNAIL)
+    return jpeg_address(overlay(part.video[t][window], own[window], setup.levels), _THUMBNAIL)

@@ -10,11 +10,11 @@ from fastbg.kernels.candidates import GHOST, SEED, cover, find_candidates
 from fastbg.kernels.evidence import learn_background, light_stills, residual_sizes, weigh_evidence
 from fastbg.kernels.grain import smooth_grain
 from fastbg.kernels.outline import outline_objects
-from fastbg.scene.levels import Grid
+from fastbg.scene.frames import Grid
 
-#: The longest edge of the graph that smooths the evidence, in reaches.
+#: The longest edge of the graph that smooths the evidence, in radii.
 LONGEST_EDGE = 4
-#: Around an object, this many reaches are kept out of what is learnt, for its faint parts.
+#: Around an object, this many radii are kept out of what is learnt, for its faint parts.
 _HIDDEN_MARGIN = 3
 _EVERYWHERE = np.empty((0, 0, 0), bool)
 
@@ -31,11 +31,12 @@ class Detector(NamedTuple):
     """What it takes for a difference to count as an object, at each pixel."""
 
     precision: Array  #: the lower triangle of the inverse of the tolerated covariance
-    bars: Array  #: `(3, H, W)`: the evidence that a seed, a spot and a lone pixel must pass
+    thresholds: Array  #: `(3, H, W)`: the evidence that a seed, a spot and a lone pixel must pass
+    shadow: Array  #: the guide of the scene's cast shadows, or zeros
 
 
-class Reading(NamedTuple):
-    """The evidence in some frames, and a first reading of it."""
+class Evidence(NamedTuple):
+    """The evidence in some frames, and a first found of it."""
 
     evidence: Array  #: `(n, H, W)`, from 0 to 255
     guide: Array  #: `(n, C, H, W)` relative differences from the background
@@ -49,18 +50,18 @@ class Reading(NamedTuple):
         cover(self.states, highest, margin, covered)
         return covered
 
-    def hidden(self, reach: int) -> Array:
+    def hidden(self, radius: int) -> Array:
         """Return 1 where the still is not to be seen: on and around objects and ghosts."""
-        return self._covered(SEED, _HIDDEN_MARGIN * reach)
+        return self._covered(SEED, _HIDDEN_MARGIN * radius)
 
-    def ghosts(self, reach: int) -> Array:
+    def ghosts(self, radius: int) -> Array:
         """Return 1 on and around ghosts."""
-        return self._covered(GHOST, 2 * reach)
+        return self._covered(GHOST, 2 * radius)
 
-    def outline(self, reach: int, shadow: Array) -> Array:
+    def outline(self, radius: int, shadow: Array) -> Array:
         """Return the labels of `kernels.outline`."""
         sizes, labels = (
-            np.array([reach, LONGEST_EDGE * reach], np.int64),
+            np.array([radius, LONGEST_EDGE * radius], np.int64),
             np.empty_like(self.states),
         )
         outline_objects(self.evidence, self.guide, self.states, shadow, sizes, labels)
@@ -117,25 +118,25 @@ class Comparison:
         residual_sizes(*self._operands, sizes)
         return sizes[:, 0], sizes[:, 1]
 
-    def read(self, detector: Detector, steady: Array = _EVERYWHERE) -> Reading:
+    def read(self, detector: Detector, steady: Array = _EVERYWHERE) -> Evidence:
         """Weigh every pixel, and find the candidate objects and ghosts, where it is `steady`."""
         frames, channels, height, width = self.levels.shape
         evidence, states = np.empty((2, frames, height, width), np.uint8)
         guide = np.empty(self.levels.shape, np.int8)
         cells = np.empty((frames, 2, *self.grid.cells), np.uint8)
         weigh_evidence(*self._operands, (0,) * channels, detector.precision, evidence, guide)
-        lengths = self.grid.reach, self.grid.cell
+        lengths = self.grid.radius, self.grid.cell
         find_candidates(
             self.levels,
             self.stills,
             evidence,
-            detector.bars,
+            detector.thresholds,
             steady,
             *lengths,
             states,
             cells,
         )
-        return Reading(evidence, guide, states, cells)
+        return Evidence(evidence, guide, states, cells)
 
     def learn(self, hidden: Array, moments: Array, *, memory: float, follow: bool) -> None:
         """Fold the pixels that are not hidden into `moments` and, with `follow`, into the still."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg.kernels.halving import add_detail, learn_detail
-from fastbg.scene.align import Canvas, rescaled
-from fastbg.scene.levels import Grid, Scale, as_levels
+from fastbg.scene.camera import Canvas, rescaled
+from fastbg.scene.frames import Grid, Scale, as_levels
 
 #: Frames that the detail is averaged over.
 DETAIL_FRAMES = 12
@@ -27,18 +27,19 @@ class Detail:
         if scale.halved:
             across, down = canvas.margins
             canvas = Canvas(
-                Grid(shape[0], shape[1], 2 * canvas.frame.reach), (2 * across, 2 * down)
+                Grid(shape[0], shape[1], 2 * canvas.frame.radius), (2 * across, 2 * down)
             )
         channels, grid = shape[2] if scale.halved else 0, canvas.grid
         ratios = np.ones((channels, grid.height, grid.width), np.float32)
         return cls(canvas, ratios, np.zeros(ratios[:, ::2, ::2].shape, np.float32))
 
-    def learnt(self, levels: Array, motions: Array, backgrounds: Array) -> "Detail":
-        """Return this, updated from full-size frames with half-size motions and backgrounds."""
-        ratios, counts = self.ratios.copy(), self.counts.copy()
-        placed = self.canvas.place(levels, rescaled(motions, 2))
-        learn_detail(placed, backgrounds, float(DETAIL_FRAMES), counts, ratios)
-        return Detail(self.canvas, ratios, counts)
+    def copy(self) -> "Detail":
+        return Detail(self.canvas, self.ratios.copy(), self.counts.copy())
+
+    def learn(self, levels: Array, motions: Array, backgrounds: Array) -> None:
+        """Learn, in place, from full-size frames with half-size motions and backgrounds."""
+        warped = self.canvas.warp(levels, rescaled(motions, 2))
+        learn_detail(warped, backgrounds, float(DETAIL_FRAMES), self.counts, self.ratios)
 
     def _added(self, backgrounds: Array) -> Array:
         if not len(self.ratios):
@@ -50,7 +51,7 @@ class Detail:
     def backgrounds(self, backgrounds: Array, motions: Array) -> Array:
         """Return the levels of backgrounds on the canvas as each full-size frame sees them."""
         motions = rescaled(motions, 2) if len(self.ratios) else motions
-        return self.canvas.lift(self._added(backgrounds), motions)
+        return self.canvas.unwarp(self._added(backgrounds), motions)
 
     def still(self, still: Array) -> Array:
         """Return the full-size `(C, H, W)` levels of a still, without the canvas's margins."""

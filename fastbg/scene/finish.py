@@ -5,16 +5,16 @@ import numpy as np
 from fastbg._core.arrays import Array
 from fastbg.kernels.halving import enlarge_labels
 from fastbg.kernels.outline import drop_small
-from fastbg.scene.levels import Scale
+from fastbg.scene.frames import Scale
 
 
 def finish_labels(
-    labels: Array, levels: Array, frames: Array, picks: Array, scale: Scale, min_area: int | None
+    labels: Array, levels: Array, frames: Array, scale: Scale, min_area: int | None
 ) -> Array:
-    """Bring the labels of `levels`, which are those of `frames[picks]`, to the frames' size."""
+    """Bring the labels of `levels`, which are those of `frames`, to the frames' size."""
     if scale.halved:
-        halves, labels = labels, np.empty((len(picks), *frames.shape[1:3]), np.uint8)
-        enlarge_labels(halves, levels, frames, picks, (scale.black, scale.per_unit), labels)
+        halves, labels = labels, np.empty(frames.shape[:3], np.uint8)
+        enlarge_labels(halves, levels, frames, scale.units, labels)
     if min_area:
         drop_small(labels, float(min_area))
     return labels

@@ -3,11 +3,11 @@
 import numpy as np
 
 from fastbg.scene.comparison import Comparison, Grain
-from fastbg.scene.levels import Scale
+from fastbg.scene.frames import Scale
 
 #: The deviations, as shares of the span, above which the noise is smoothed once, and twice.
 SPAN_SHARES = (0.013, 0.025)
-#: Objects that are fainter than the span divided by this lower those bars in proportion.
+#: Objects that are fainter than the span divided by this lower those thresholds in proportion.
 _SPANS_PER_CONTRAST = 3.0
 #: The noise is sampled in this many tiles each way, at this many squares in each.
 _TILES, _SQUARES = 3, 250

@@ -8,7 +8,7 @@ from fastbg._core.arrays import Array
 from fastbg.kernels.lighting import fit_lighting, measure_lighting
 from fastbg.linalg.admm import Solution
 from fastbg.linalg.strpca import SPATIAL, TEMPORAL, solve_strpca
-from fastbg.scene.levels import Grid, Survey
+from fastbg.scene.frames import Grid, Survey
 
 #: The most patterns that are kept, as in the paper's online basis.
 RANK = 10
@@ -86,7 +86,7 @@ class Ratios(NamedTuple):
         return (self.logs - self.exposures[..., None, None])[:, :3].mean(axis=1)
 
     def lighting(self, patterns: Array, grid: Grid, strength: float) -> Array:
-        """Return `(n, C + 1, rows, W)`: each channel's gain, then the doubt in it."""
+        """Return `(n, C + 1, rows, W)`: each channel's gain, then the uncertainty in it."""
         frames, channels, rows, _ = self.logs.shape
         lighting = np.empty((frames, channels + 1, rows, grid.width), np.float32)
         fit_lighting(*self[:3], patterns, OUTLIER * max(strength, FAINTEST), grid.cell, lighting)
@@ -105,6 +105,12 @@ def principal_patterns(fields: Array) -> Array:
     energies, mixes = np.linalg.eigh((fields @ fields.T).astype(np.float64))
     strong = np.flatnonzero(energies > _FAINTEST_PATTERN**2 * fields.size)[::-1][:RANK]
     return (mixes[:, strong] / np.sqrt(energies[strong])).T.astype(np.float32) @ fields
+
+
+def weighted_patterns(fields: Array) -> tuple[Array, Array]:
+    """Return the principal patterns, and them each times its strength in `fields`."""
+    patterns = principal_patterns(fields)
+    return patterns, patterns * np.linalg.norm(patterns @ fields.T, axis=1, keepdims=True)
 
 
 def learn_patterns(ratios: Ratios, solver: Solver) -> tuple[Array, Solution]:

@@ -1,119 +1,145 @@
-"""The model of one scene: its still image, its lighting patterns and its noise."""
+"""The one model of a scene, under every way of using STRPCA."""
 
-import math
-from dataclasses import dataclass
+import copy
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastbg._core.arrays import Array
-from fastbg.linalg.admm import Solution
-from fastbg.scene.comparison import Comparison, Grain
-from fastbg.scene.grain import measure_grain
-from fastbg.scene.levels import Grid, Scale, Survey, as_levels
-from fastbg.scene.lighting import Ratios, Solver, learn_patterns
-from fastbg.scene.noise import Noise
-from fastbg.scene.still import first_still, remove_ghosts, steady_parts
-
-#: Rounds of removing ghosts, and of learning without the objects. More change little.
-GHOST_ROUNDS, REFITS = 2, 2
-#: To rise above a codec's bursts, objects are taken to have at least this share of the span.
-CODEC_CONTRAST = 0.2
-#: Frames that a scene is learnt from: as many as fit in the bytes given, within these limits.
-MOST_SAMPLES, _FEWEST_SAMPLES, _SAMPLE_BYTES = 64, 20, 250e6
+from fastbg._core.clip import Clip, Common, checked_picture
+from fastbg._core.threads import thread_limit
+from fastbg.errors import InputError
+from fastbg.scene import storage
+from fastbg.scene.fitting import fit_view
+from fastbg.scene.options import HOLD, SceneOptions
+from fastbg.scene.result import SceneSeparation, Shot
+from fastbg.scene.sampling import runs_of
+from fastbg.scene.state import SceneState
+from fastbg.scene.updating import learn_frame
 
 
-def sample_size(grid: Grid, channels: int) -> int:
-    """Return how many frames to learn from."""
-    fitting = int(_SAMPLE_BYTES / (2 * channels * grid.height * grid.width))
-    return min(max(fitting, _FEWEST_SAMPLES), MOST_SAMPLES)
+class SceneModel:
+    """What one camera sees when nothing is there, and how far that strays by itself.
 
+    `strpca` fits one to each scene of a video, and `OnlineSTRPCA` keeps one up to date. Get one
+    from `fit`, from `load`, or as the `model` of a result.
 
-@dataclass
-class Backdrop:
-    """What a frame would show if it were empty: a still image, and how its lighting varies."""
+    Examples:
+        >>> from fastbg.datasets import Scene
+        >>> video = Scene(80, 60, 80).video
+        >>> model = SceneModel.fit(video[:60])
+        >>> model.detect(video[60:]).mask.shape
+        (20, 60, 80)
+    """
 
-    grid: Grid
-    scale: Scale
-    still: Array  #: `(1, C, H, W)` float32 levels
-    patterns: Array  #: `(rank, cells)`, orthonormal
-    survey: Survey  #: of the still
-    grain: Grain
-    strength: float = 1.0  #: of the objects, as `Noise.strength` gives it
+    def __init__(self, state: SceneState, shape: tuple[int, ...]) -> None:
+        self._state, self._shape = state, shape
 
     @classmethod
-    def of(cls, grid: Grid, scale: Scale, still: Array) -> "Backdrop":
-        """Start from a still alone."""
-        patterns = np.empty((0, math.prod(grid.cells)), np.float32)
-        return cls(grid, scale, still, patterns, grid.survey(as_levels(still)), Grain())
+    def fit(
+        cls,
+        video: ArrayLike,
+        *,
+        still: ArrayLike | None = None,
+        sensitivity: float = 1.0,
+        min_area: int | None = None,
+        stabilize: bool = True,
+        hold: int = HOLD,
+        data_range: float | None = None,
+        threads: int | None = None,
+    ) -> Self:
+        """Learn the main scene of a video. It is the `model` that `strpca` would give.
 
-    def resurvey(self) -> None:
-        """Take note of changes to the still."""
-        self.survey = self.grid.survey(as_levels(self.still))
+        Args:
+            video: `(T, H, W)` or `(T, H, W, C)`.
+            still: A picture of the empty scene. With it, objects that never move are found too.
+            sensitivity: Above 1 finds fainter objects, below 1 gives fewer false ones.
+            min_area: Drop objects of fewer pixels than this.
+            stabilize: Follow a camera that shakes.
+            hold: The frames for which `update` keeps a stopped object in the foreground.
+            data_range: The distance from black to white. By default it is estimated.
+            threads: The most threads to use. By default, every core.
+        """
+        common = Common(sensitivity=sensitivity, min_area=min_area, data_range=data_range)
+        clip = Clip.of(video, common)
+        options = SceneOptions.of(clip.options, stabilize=stabilize, hold=hold)
+        with thread_limit(threads):
+            runs = runs_of(clip.frames, options)
+            main = max(runs, key=lambda run: run.sample.rank).sample
+            state = fit_view(main, options, checked_picture(still, clip.frames[0]))
+        if still is not None and not state.trusted:
+            raise InputError(OTHER_SCENE)
+        return cls(state, clip.frame_shape)
 
-    def light(self, levels: Array, ratios: Ratios) -> Comparison:
-        """Light the still for each frame."""
-        lighting = ratios.lighting(self.patterns, self.grid, self.strength)
-        return Comparison(self.grid, self.scale.white, levels, self.still, lighting)
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The options that it was fitted with, as plain Python values."""
+        return self._state.options.plain()
 
-    def compare(self, levels: Array, ratios: Ratios) -> Comparison:
-        """Light the still for each frame, and smooth the frames' grain."""
-        return self.light(levels, ratios).smoothed(self.grain)
+    @property
+    def still(self) -> Array:
+        """The empty scene, as floats in the shape and units of a frame."""
+        with thread_limit(1):
+            return self._state.background.picture().reshape(self._shape)
+
+    def detect(self, video: ArrayLike, *, threads: int | None = None) -> SceneSeparation:
+        """Find the objects in frames of this scene. The model does not change.
+
+        Each frame is judged by itself, so the masks do not depend on how a video is cut up.
+        """
+        clip, state = self._clip(video, threads), self._state
+        labels = np.empty(clip.frames.shape[:3], np.uint8)
+        with thread_limit(threads):
+            motions = state.detect(
+                clip.frames, np.repeat(state.motion[None], len(labels), 0), labels
+            )
+        shot = Shot(range(len(labels)), state.background, motions)
+        return SceneSeparation(clip, labels, [shot], self.copy(), self.parameters)
+
+    def update(self, video: ArrayLike, *, threads: int | None = None) -> SceneSeparation:
+        """Do `detect`, and learn from each frame in turn. Nothing else changes a model."""
+        clip, shots = self._clip(video, threads), []
+        labels = np.empty(clip.frames.shape[:3], np.uint8)
+        with thread_limit(threads):
+            for t in range(len(labels)):
+                frame, state = clip.frames[t : t + 1], self._state
+                seen = state.observe(frame, state.motion[None])
+                labels[t] = seen.labels[0]
+                shots.append(Shot(range(t, t + 1), state.background, seen.alignment.motions))
+                self._state = learn_frame(state, frame, seen)
+        return SceneSeparation(clip, labels, shots, self.copy(), self.parameters)
+
+    def copy(self) -> Self:
+        """Return a model that learns on by itself."""
+        return copy.copy(self)
+
+    def _clip(self, video: ArrayLike, threads: int | None) -> Clip:
+        clip = Clip.of(video, {"threads": threads}, min_frames=1)
+        if clip.frame_shape != self._shape:
+            raise InputError(
+                f"the video has frames of {clip.frame_shape}, and this model has {self._shape}; "
+                "pass such frames with time first, or one as frame[None]"
+            )
+        return clip
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model to a .npz file. An interrupted save leaves the old file as it was."""
+        header = {"parameters": self.parameters, "shape": self._shape}
+        storage.write(Path(path), "fastbg.SceneModel", header, [self._state], {})
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read a saved model, or the scene that a saved `OnlineSTRPCA` had in sight."""
+        with storage.read(Path(path)) as stored:
+            if not stored.scenes:
+                raise ValueError("it has seen no frame")
+            return cls(stored.scenes[0], tuple(stored.header["shape"]))
+
+    def __repr__(self) -> str:
+        return f"<SceneModel of {self._shape} frames>"
 
 
-def first_noise(
-    sample: Comparison, scale: Scale, *, even: bool = False
-) -> tuple[Noise, Grain, Comparison]:
-    """Guess the noise of unsmoothed frames. Return it with their grain, and them smoothed."""
-    noise = Noise.guess(sample, even=even)
-    grain = measure_grain(sample, scale, noise.contrast)
-    if grain.passes:
-        sample = sample.smoothed(grain)
-        noise = Noise.guess(sample, even=even)
-    if grain.coded:
-        noise.contrast = max(noise.contrast, CODEC_CONTRAST * scale.span)
-    noise.grain = grain.deviation
-    return noise, grain, sample
-
-
-def _guess(backdrop: Backdrop, levels: Array, ratios: Ratios) -> tuple[Noise, Comparison]:
-    noise, backdrop.grain, sample = first_noise(backdrop.light(levels, ratios), backdrop.scale)
-    noise.contrast = max(noise.contrast, ratios.contrast(backdrop.survey))
-    return noise, sample
-
-
-def fit_scene(
-    levels: Array,
-    grid: Grid,
-    scale: Scale,
-    solver: Solver,
-    still: Array | None = None,
-    *,
-    ghosts: bool = True,
-) -> tuple[Backdrop, Noise, Solution]:
-    """Learn a scene from a sample of its aligned frames, in order of time.
-
-    A `still` that is given is refined in place. Without `ghosts`, it is trusted to hold none.
-    """
-    survey = grid.survey(levels)
-    still = first_still(levels, survey, grid) if still is None else still
-    backdrop = Backdrop.of(grid, scale, still)
-    ratios = Ratios.of(survey, backdrop.survey)
-    noise, sample = _guess(backdrop, levels, ratios)
-    steady = steady_parts(survey.greys, ratios.exposures)
-    for _ in range(GHOST_ROUNDS if ghosts else 0):
-        found, cells = remove_ghosts(sample, noise.detector(grid, still, scale, 1.0), steady)
-        if found:
-            backdrop.resurvey()
-            ratios = Ratios.of(survey, backdrop.survey)
-            noise, sample = _guess(backdrop, levels, ratios)
-        noise.note_activity(cells)
-        if not found:
-            break
-    backdrop.patterns, solution = learn_patterns(ratios, solver)
-    backdrop.strength = noise.strength(grid, still[0], scale)
-    for refit in range(REFITS):
-        ratios = Ratios.of(survey, backdrop.survey) if refit else ratios
-        sample = backdrop.compare(levels, ratios)
-        noise.refit(sample, noise.detector(grid, still, scale, 1.0), follow=True)
-        backdrop.resurvey()
-    return backdrop, noise, solution
+OTHER_SCENE = "the still does not show the video's scene; take it with the same camera, unmoved"

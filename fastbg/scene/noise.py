@@ -14,9 +14,14 @@ from fastbg.kernels.shadows import (
     STILL_TEXTURE,
     tally_darkenings,
 )
-from fastbg.scene.comparison import Comparison, Detector, Reading
-from fastbg.scene.levels import Grid, Scale
+from fastbg.scene.comparison import Comparison, Detector, Evidence, Grain
+from fastbg.scene.frames import Grid, Scale
+from fastbg.scene.grain import measure_grain
 
+#: Rounds of learning without the objects. More change little.
+REFITS = 2
+#: To rise above a codec's bursts, objects are taken to have at least this share of the span.
+CODEC_CONTRAST = 0.2
 #: Standard deviations of a pixel's own noise that are tolerated.
 DEVIATIONS = 3.0
 #: The change of brightness that is tolerated: soft shadows and reflections around objects.
@@ -38,7 +43,7 @@ UNCOVERED_SHARE = 0.08
 #: The quantile, over time, of a cell's peak evidence that counts as its usual activity.
 USUAL = 0.28
 #: The evidence that a seed and a spot must pass where nothing ever moves, and at most.
-SEED_BAR, SPOT_BAR, HIGHEST_BAR = 0.5, 0.75, 0.92
+SEED_THRESHOLD, SPOT_THRESHOLD, HIGHEST_THRESHOLD = 0.5, 0.75, 0.92
 #: Each rises by this many times the activity. Seeds go by a cell's middle, which dense traffic
 #: often leaves clear, and spots by its peak.
 SEED_RISE, SPOT_RISE = 4.5, 2.0
@@ -51,6 +56,7 @@ SHADOW_TEXTURE, SHADOW_SHARE = 0.35, 0.25
 _SCANT_TEXTURE = 0.02
 #: Shadows that leave from 70% to 25% of the light are learnt. `SHADE` covers fainter ones.
 _SHADOW_BINS = range(4, 16)
+DARKENINGS = _SHADOW_BINS.stop + 1, GUIDE + 3
 
 
 def quantile(values: Array, share: float) -> Array:
@@ -65,10 +71,10 @@ def contrast_of(means: Array, peaks: Array) -> float:
     return max(math.sqrt(peaks.max()) - 4 * noise, noise)
 
 
-def nearby(cells: Array, reach: int = 2) -> Array:
+def nearby(cells: Array, radius: int = 2) -> Array:
     """Return, along a new first axis, the square of cells around each one, repeating the edges."""
     rows, columns = cells.shape
-    padded, sides = np.pad(cells, reach, mode="edge"), range(2 * reach + 1)
+    padded, sides = np.pad(cells, radius, mode="edge"), range(2 * radius + 1)
     return np.array([padded[y : y + rows, x : x + columns] for y in sides for x in sides])
 
 
@@ -93,7 +99,7 @@ class Noise:
     #: a codec or a change of light leaves errors that fainter objects could not be told from.
     contrast: float
     darkenings: Array  #: the tallies of `kernels.shadows`
-    grain: float = 0.0  #: the standard deviation of the sensor's noise
+    grain: Grain = Grain()  # noqa: RUF009
 
     @classmethod
     def guess(cls, sample: Comparison, *, even: bool = False) -> "Noise":
@@ -115,7 +121,7 @@ class Noise:
             moments,
             np.zeros((2, *grid.cells), np.float32),
             contrast_of(means, peaks),
-            np.zeros((_SHADOW_BINS.stop + 1, GUIDE + 3)),
+            np.zeros(DARKENINGS),
         )
 
     def strength(self, grid: Grid, still: Array, scale: Scale) -> float:
@@ -130,34 +136,34 @@ class Noise:
         strength = self.strength(grid, still, scale)
         floor = max(strength * FLOOR * scale.span, QUANTA * scale.quantum, 2.0)
         if scale.halved:
-            floor = max(floor, _LONE_SPOT * self.grain)
+            floor = max(floor, _LONE_SPOT * self.grain.deviation)
         tolerances = np.array([DEVIATIONS, strength * SHADE, floor, TINT * floor]) / sensitivity
         precision = np.empty_like(self.moments[1:])
-        invert_noise(self.moments, still, grid.reach, tolerances.astype(np.float32), precision)
+        invert_noise(self.moments, still, grid.radius, tolerances.astype(np.float32), precision)
         middles, peaks = (_clutter(cells) for cells in self.activity)
-        seeds = np.minimum(SEED_BAR + SEED_RISE * middles, HIGHEST_BAR)
-        spots = SPOT_BAR + SPOT_RISE * peaks
+        seeds = np.minimum(SEED_THRESHOLD + SEED_RISE * middles, HIGHEST_THRESHOLD)
+        spots = SPOT_THRESHOLD + SPOT_RISE * peaks
         lone = spots + (_LONE_RISE * strength if scale.halved else 1)
-        bars = grid.per_pixel((255 * np.minimum([seeds, spots, lone], 1)).astype(np.uint8))
+        thresholds = grid.per_pixel((255 * np.minimum([seeds, spots, lone], 1)).astype(np.uint8))
         # Blurring repeats the border, where a few pixels could so pass for a seed.
-        down, across = (min(grid.reach, (side - 1) // 2) for side in bars.shape[1:])
-        bars[0, :down] = bars[0, grid.height - down :] = 255
-        bars[0, :, :across] = bars[0, :, grid.width - across :] = 255
-        return Detector(precision, bars)
+        down, across = (min(grid.radius, (side - 1) // 2) for side in thresholds.shape[1:])
+        thresholds[0, :down] = thresholds[0, grid.height - down :] = 255
+        thresholds[0, :, :across] = thresholds[0, :, grid.width - across :] = 255
+        return Detector(precision, thresholds, self.shadow())
 
     def note_activity(self, cells: Array) -> None:
         """Set the activity from the `cells` of readings."""
         self.activity = quantile(cells, USUAL).astype(np.float32) / 255
 
-    def note_darkenings(self, frames: Comparison, reading: Reading) -> None:
+    def note_darkenings(self, frames: Comparison, found: Evidence) -> None:
         """Tally what the objects' darker parts do to the texture under them."""
         still = frames.stills[len(frames.stills) // 2]
         tally_darkenings(
             frames.unsmoothed().levels,
             still,
-            reading.guide,
-            reading.states,
-            frames.grid.reach,
+            found.guide,
+            found.states,
+            frames.grid.radius,
             self.darkenings,
         )
 
@@ -179,11 +185,26 @@ class Noise:
         hidden, cells = [], []
         self.darkenings[:] = 0
         for part in sample.parts():
-            reading = part.read(detector)
-            self.note_darkenings(part, reading)
-            hidden.append(reading.hidden(sample.grid.reach))
-            cells.append(reading.cells)
+            found = part.read(detector)
+            self.note_darkenings(part, found)
+            hidden.append(found.hidden(sample.grid.radius))
+            cells.append(found.cells)
         self.note_activity(np.concatenate(cells))
         self.moments[0] = 1
         for part, covered in zip(sample.parts(), hidden, strict=True):
             part.learn(covered, self.moments, memory=math.inf, follow=follow)
+
+
+def first_noise(
+    sample: Comparison, scale: Scale, *, even: bool = False
+) -> tuple[Noise, Comparison]:
+    """Guess the noise of unsmoothed frames. Return it, and them smoothed."""
+    noise = Noise.guess(sample, even=even)
+    grain = measure_grain(sample, scale, noise.contrast)
+    if grain.passes:
+        sample = sample.smoothed(grain)
+        noise = Noise.guess(sample, even=even)
+    if grain.coded:
+        noise.contrast = max(noise.contrast, CODEC_CONTRAST * scale.span)
+    noise.grain = grain
+    return noise, sample

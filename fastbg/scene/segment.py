@@ -3,14 +3,14 @@
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg._core.clip import Clip, require_memory, spread_sample
+from fastbg._core.clip import Clip, read_only, require_memory, spread_sample
 from fastbg.kernels.outline import OBJECT
 from fastbg.scene.comparison import Comparison
 from fastbg.scene.finish import finish_labels
-from fastbg.scene.levels import Scale, evenly
+from fastbg.scene.frames import Scale, evenly
 from fastbg.scene.lighting import even_lighting
-from fastbg.scene.model import REFITS, first_noise, sample_size
-from fastbg.scene.noise import DEVIATIONS
+from fastbg.scene.noise import DEVIATIONS, REFITS, first_noise
+from fastbg.scene.sampling import sample_size
 
 #: The standard deviation of normal noise over the median of its absolute value.
 _DEVIATION_PER_MEDIAN = 1.4826
@@ -33,39 +33,32 @@ def masks_against(clip: Clip, backdrop: Array) -> Array:
         return _outlying_entries(clip, backdrop)
     frames, height, width, channels = clip.frames.shape
     require_memory(frames * height * width)
-    scale = Scale.of(clip.frames, evenly(0, frames, 16), clip.options.data_range)
-    grid = scale.grid(clip.frames)
-    picks = evenly(0, frames, sample_size(grid, channels) // 2)
-    backdrop = np.ascontiguousarray(backdrop, clip.dtype).view()
-    backdrop.flags.writeable = False
+    scale = Scale.of(clip.frames, clip.options.data_range)
+    grid = scale.grid(clip.frames.shape[1:])
+    backdrop = read_only(np.ascontiguousarray(backdrop, clip.dtype))
+    static = scale.load(backdrop).astype(np.float32) if len(backdrop) == 1 else None
 
-    def stills(picks: Array) -> Array:
-        return scale.load(backdrop, picks).astype(np.float32)
-
-    static = stills(picks[:1]) if len(backdrop) == 1 else None
-
-    def compare(picks: Array) -> Comparison:
-        levels, lighting = scale.load(clip.frames, picks), even_lighting(len(picks), channels, grid)
+    def compare(which: slice | Array) -> Comparison:
+        levels = scale.load(read_only(clip.frames[which]))
+        stills = (
+            scale.load(read_only(backdrop[which])).astype(np.float32) if static is None else static
+        )
         return Comparison(
-            grid, scale.white, levels, stills(picks) if static is None else static, lighting
+            grid, scale.white, levels, stills, even_lighting(len(levels), channels, grid)
         )
 
-    noise, grain, sample = first_noise(compare(picks), scale)
+    noise, sample = first_noise(compare(evenly(0, frames, sample_size(clip.frames[0]) // 2)), scale)
     for _ in range(REFITS):
         noise.refit(sample, noise.detector(grid, sample.stills, scale, 1.0), follow=False)
-    detector, shadow = (
-        noise.detector(grid, sample.stills, scale, clip.options.sensitivity),
-        noise.shadow(),
-    )
+    detector = noise.detector(grid, sample.stills, scale, clip.options.sensitivity)
     del sample
 
     labels = np.empty((frames, height, width), np.uint8)
     for block in grid.blocks(frames):
-        picks = np.arange(block.start, block.stop)
-        compared = compare(picks)
-        found = compared.smoothed(grain).read(detector).outline(grid.reach, shadow)
+        compared = compare(block)
+        found = compared.smoothed(noise.grain).read(detector).outline(grid.radius, detector.shadow)
         found = finish_labels(
-            found, compared.levels, clip.frames, picks, scale, clip.options.min_area
+            found, compared.levels, clip.frames[block], scale, clip.options.min_area
         )
         np.bitwise_and(found, OBJECT, out=labels[block])
         clip.report(block.stop, frames)

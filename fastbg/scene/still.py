@@ -10,7 +10,7 @@ from fastbg.kernels.lighting import FLAT
 from fastbg.kernels.median import median_of_chosen, median_of_columns
 from fastbg.kernels.survey import CELL, recurrence
 from fastbg.scene.comparison import Comparison, Detector
-from fastbg.scene.levels import Grid, Survey
+from fastbg.scene.frames import Grid, Survey
 from fastbg.scene.noise import UNCOVERED_SHARE, quantile
 
 #: The share of the sample that the first still is the median of, and the fewest frames.
@@ -90,10 +90,10 @@ def remove_ghosts(sample: Comparison, detector: Detector, steady: Array) -> tupl
     patches: list[tuple[int, Array]] = []
     cells = []
     for block in sample.grid.blocks(len(steady)):
-        reading = sample.at(block).read(detector, steady[block])
-        cells.append(reading.cells)
-        certainty = np.where(reading.states <= GHOST, reading.states, 0).max(axis=(1, 2))
-        covered = reading.ghosts(sample.grid.reach).view(bool)
+        evidence = sample.at(block).read(detector, steady[block])
+        cells.append(evidence.cells)
+        certainty = np.where(evidence.states <= GHOST, evidence.states, 0).max(axis=(1, 2))
+        covered = evidence.ghosts(sample.grid.radius).view(bool)
         patches += zip(certainty, covered, strict=True)
     order = [i for i in np.argsort([-int(c) for c, _ in patches], kind="stable") if patches[i][0]]
     votes = np.zeros(sample.levels.shape[2:], np.uint8)

@@ -9,10 +9,10 @@ import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from threading import Event
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from fastbg._core.arrays import Array
 from fastbg._core.clip import require_memory
 from fastbg.errors import InputError
 from fastbg.io.source import Frame, Source
+
+if TYPE_CHECKING:
+    from fastbg.scene.batch import FittedRun
 
 #: Frames. The context reaches this far back, so an object may rest about half as long.
 CONTEXT_SPAN = 2000
@@ -58,6 +61,9 @@ class Chunk:
     numbers: Array
     times: Array
     seconds: float = 0.0  #: that it took to read
+    size_changes: frozenset[int] = frozenset()  #: as `Source` has them
+    runs: "tuple[FittedRun, ...]" = ()  #: for `strpca`, which needs no context
+    rank: int = 0  #: as `Part` has it
 
     @property
     def context(self) -> Array:
@@ -69,16 +75,27 @@ class Chunk:
         """The chunk's own frames."""
         return self.block[-len(self.numbers) :]
 
+    @property
+    def cuts(self) -> list[bool]:
+        """Whether each frame is known to start a scene."""
+        return [number in self.size_changes for number in self.numbers.tolist()]
 
-def chunks(frames: Iterable[Frame], cut_for: CutFor) -> Generator[Chunk, None, None]:
-    """Yield the chunks of `frames`, cut as `cut_for(first picture)` says."""
-    yield from filter(None, _steps(iter(frames), cut_for))
+    def after(self, start: int) -> "Chunk":
+        """Return the chunk with its frames before `start` as context."""
+        own = slice(max(start - self.start, 0), None)
+        numbers, times = self.numbers[own], self.times[own]
+        return replace(self, start=self.start + own.start, numbers=numbers, times=times)
+
+
+def chunks(source: Source, cut_for: CutFor) -> Generator[Chunk, None, None]:
+    """Yield the chunks of a source, cut as `cut_for(first picture)` says."""
+    yield from filter(None, _steps(source, iter(source), cut_for))
 
 
 def chunks_ahead(source: Source, cut_for: CutFor) -> Generator[Chunk, None, None]:
     """Yield what `chunks` does, while a thread reads on. Let go of each before taking the next."""
     abandoned = Event()
-    steps = _steps(source.until(abandoned.is_set), cut_for)
+    steps = _steps(source, source.until(abandoned.is_set), cut_for)
     with closing(steps), ThreadPoolExecutor(1, "fastbg-read") as thread:
         try:
             next(steps, None)
@@ -91,7 +108,9 @@ def chunks_ahead(source: Source, cut_for: CutFor) -> Generator[Chunk, None, None
             abandoned.set()
 
 
-def _steps(frames: Iterator[Frame], cut_for: CutFor) -> Generator[Chunk | None, None, None]:
+def _steps(
+    source: Source, frames: Iterator[Frame], cut_for: CutFor
+) -> Generator[Chunk | None, None, None]:
     """Read each chunk in two steps: yield None after its head start, and then the chunk."""
     start, positions = 0, np.arange(0)
     previous: Array = np.empty(0)
@@ -111,7 +130,9 @@ def _steps(frames: Iterator[Frame], cut_for: CutFor) -> Generator[Chunk | None, 
         previous = block
         numbers, times = map(np.array, zip(*head, *places, strict=True))
         seconds += time.perf_counter() - began
-        yield Chunk(start, block[: len(wanted) + len(numbers)], numbers, times, seconds)
+        filled, changes = block[: len(wanted) + len(numbers)], frozenset(source.size_changes)
+        yield Chunk(start, filled, numbers, times, seconds, changes, rank=len(numbers))
+        del filled
         positions = np.concatenate([wanted, np.arange(start, start + cut.length)])
         start += cut.length
 

@@ -7,19 +7,22 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import fastbg
 from fastbg._core.arrays import Array, Progress
-from fastbg._core.clip import Options
+from fastbg._core.clip import Clip, Options, frame_ready, kernel_ready
+from fastbg._core.threads import thread_limit
 from fastbg.device import to_device
 from fastbg.errors import InputError
 from fastbg.io.names import is_live
+from fastbg.io.source import Source
+from fastbg.io.still import still_for
+from fastbg.methods.table import METHODS, Kind
+from fastbg.online.model import OnlineSTRPCA
+from fastbg.scene.batch import Fitter, separate_runs
+from fastbg.scene.lighting import Solver
+from fastbg.scene.options import SceneOptions
+from fastbg.scene.result import joined
 from fastbg.streaming.chunks import Chunk, Cut
-from fastbg.streaming.part import FrameResults, Part
-
-ONLINE = "online"
-_SOLVERS = ("strpca_admm", "trpca", "pcp", "truncated_rpca", "wnnm", "gamma_rpca", "ellp_tv")
-_DMD = ("dmd", "cdmd")
-METHODS = ("strpca", ONLINE, *_SOLVERS, *_DMD, "median")
+from fastbg.streaming.part import Part
 
 #: Each chunk has a fixed cost, so it is as long as 1 GiB in all allows at 640x480.
 _CHUNK_BYTES = 160 * 2**20
@@ -32,8 +35,8 @@ _FEWEST_FRAMES = 4
 _SOLVER_VALUES, _SOLVER_FRAMES = 2**24, (24, 200)
 #: DMD's own batch. It needs frames in step, so its context is the end of the chunk before.
 _DMD_BATCH = 200
-#: The online model needs no chunks. They only spread the cost of handing frames on.
-_ONLINE_BYTES, _ONLINE_FRAMES = 2**25, 32
+#: A scene's model needs no chunks. They only spread the cost of handing frames on.
+_BLOCK_BYTES, _ONLINE_FRAMES, _BLOCK_FRAMES = 48 * 2**20, 32, 256
 
 
 @dataclass(frozen=True)
@@ -44,51 +47,91 @@ class Plan:
     options: Mapping[str, Any] = field(default_factory=dict)
     chunk: int | None = None
     device: str = "cpu"
+    still: Any = None  #: a picture of the empty scene, or its file
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise InputError(f"method is {self.method!r}; pass one of {', '.join(METHODS)}")
-        fewest = 1 if self.method == ONLINE else _FEWEST_FRAMES
+        fewest = 1 if self.kind is Kind.ONLINE else _FEWEST_FRAMES
         if self.chunk is not None and not (isinstance(self.chunk, int) and self.chunk >= fewest):
             raise InputError(f"chunk is {self.chunk}; pass a number of frames, {fewest} or more")
-        if self.device != "cpu" and self.method not in _DMD:
+        if self.device != "cpu" and self.kind is not Kind.DMD:
             raise InputError(f"{self.method} runs on the CPU only; on a device, use cdmd or dmd")
+        if self.still is not None and not self.has_model:
+            raise InputError(f"{self.method} cannot start from a still; use strpca or online")
         known = dict(inspect.signature(self.function).parameters)
-        for name in "video", "history", "start", "time_axis", "progress":
+        for name in "video", "history", "start", "still", "time_axis", "progress":
             known.pop(name, None)
-        for name, value in self.options.items():
+        for name, value in self._own_options.items():
             if name not in known:
                 choices = ", ".join(sorted(known))
                 raise InputError(f"{self.method} has no option {name!r} here; it has {choices}")
             if isinstance(value, str) and not re.search("str|Literal", str(known[name].annotation)):
                 raise InputError(f"{name} is {value!r}; pass a number, True or False")
-        Options(**{k: v for k, v in self.options.items() if k in Options.__dataclass_fields__})
+        self.common()
+
+    @property
+    def kind(self) -> Kind:
+        return METHODS[self.method].kind
+
+    @property
+    def has_model(self) -> bool:
+        """Whether the method keeps a model of the scene, and so does not depend on the chunks."""
+        return self.kind in (Kind.SCENE, Kind.ONLINE)
+
+    @property
+    def _own_options(self) -> dict[str, Any]:
+        """The online model always keeps the shadows, so it has no option for that."""
+        online = self.kind is Kind.ONLINE
+        return {k: v for k, v in self.options.items() if not (online and k == "shadows")}
+
+    def common(self, progress: Progress | None = None) -> Options:
+        """Return the options that all methods share."""
+        shared = {k: v for k, v in self.options.items() if k in Options.__dataclass_fields__}
+        return Options(**shared, progress=progress)
+
+    def with_still(self, source: Source, like: Array) -> "Plan":
+        """Return the plan with its still, if any, as an array like this frame."""
+        return (
+            self if self.still is None else replace(self, still=still_for(source, like, self.still))
+        )
+
+    def fitter(self) -> Fitter:
+        """Return what learns the scenes of `strpca`."""
+        solver = Solver(**{k: v for k, v in self.options.items() if k in Solver._fields})
+        stabilize = self.options.get("stabilize", True)
+        options = SceneOptions.of(self.common(), stabilize=stabilize, solver=solver)
+        return Fitter(options, None if self.still is None else frame_ready(self.still))
+
+    def online_model(self) -> OnlineSTRPCA:
+        return OnlineSTRPCA(self.still, **self._own_options)
 
     @property
     def function(self) -> Callable[..., Any]:
         """The batch method, or the class of the online model."""
-        return getattr(fastbg, "OnlineSTRPCA" if self.method == ONLINE else self.method)
+        return METHODS[self.method].function
 
     def for_input(self, input: object) -> "Plan":
         """Have the online method answer each frame of a live input at once."""
-        at_once = self.method == ONLINE and self.chunk is None and is_live(input)
+        at_once = self.kind is Kind.ONLINE and self.chunk is None and is_live(input)
         return replace(self, chunk=1) if at_once else self
 
-    def cut(self, frame: Array) -> Cut:
-        """Return the longest chunks that the memory targets allow, for frames like this one."""
-        if self.method == ONLINE:
-            length = _within(_ONLINE_BYTES // frame.nbytes, 1, _ONLINE_FRAMES)
+    def cut(self, frame: Array, *, twice: bool = True) -> Cut:
+        """Return the chunks for frames like this one, of a video that is read `twice` or not."""
+        if self.kind is Kind.ONLINE or (self.kind is Kind.SCENE and twice):
+            most = _ONLINE_FRAMES if self.kind is Kind.ONLINE else _BLOCK_FRAMES
+            length = _within(_BLOCK_BYTES // frame.nbytes // 4 * 4, _FEWEST_FRAMES, most)
             return Cut(self.chunk or length, 0, spread=False)
         fitting = _CHUNK_BYTES // frame.nbytes
         stretched = min(_LARGE_CHUNK_BYTES // frame.nbytes, _SHORT_CHUNK)
         length = _within(max(fitting, stretched), _FEWEST_FRAMES, _LONGEST_CHUNK)
-        if self.method in _DMD:
+        if self.kind is Kind.DMD:
             overlap = _within(length // 8, _FEWEST_FRAMES, _DMD_BATCH // 8)
             return Cut(self.chunk or min(length, _DMD_BATCH - overlap), overlap, spread=False)
-        if self.method in _SOLVERS:
+        if self.kind is Kind.SOLVER:
             length = _within(_SOLVER_VALUES // frame.size, *_SOLVER_FRAMES)
             return Cut(self.chunk or length, length // 3, spread=True)
-        context = _within(fitting, _FEWEST_FRAMES, _CONTEXT_FRAMES)
+        context = 0 if self.has_model else _within(fitting, _FEWEST_FRAMES, _CONTEXT_FRAMES)
         return Cut(self.chunk or length, context, spread=True)
 
 
@@ -106,23 +149,30 @@ def separate(
     """Separate one chunk. For a batch method, the result depends on `chunk` and `plan` alone.
 
     Args:
-        chunk: The frames and their context.
+        chunk: The frames, with their context or their models.
         plan: The method and its options.
-        keep: The names of the arrays to build now, in place of any later.
+        keep: The names of the arrays to build now, in place of any later. A still that may be the
+            main scene's is built too.
         progress: The batch method's callback.
         model: The online model, which learns from the chunk.
     """
     began = time.perf_counter()
-    options = {**plan.options, "progress": progress}
-    if plan.method == ONLINE:
-        results = [model.update(frame) for frame in chunk.video]
-        part = Part(chunk, FrameResults(results, model, still=keep is None or "still" in keep))
-    elif plan.method == "strpca":
-        history = chunk.context if len(chunk.context) else None
-        part = Part(chunk, plan.function(chunk.video, history=history, **options))
+    if plan.has_model:
+        frames = kernel_ready(chunk.video, may_be_blank=True)
+        clip = Clip(frames.reshape(*frames.shape[:3], -1), frames.ndim, plan.common(progress))
+    if plan.kind is Kind.ONLINE:
+        result = joined(
+            clip, [model._update(*x) for x in zip(chunk.video, chunk.cuts, strict=True)]
+        )
+    elif plan.kind is Kind.SCENE:
+        with thread_limit(clip.options.threads):
+            result = separate_runs(clip, chunk.runs, shadows=plan.options.get("shadows", False))
     else:
-        result = plan.function(to_device(chunk.block, plan.device), **options)
-        part = Part(chunk, result, skip=len(chunk.context))
-    part = part if keep is None else part.only(keep)
+        block = to_device(chunk.block, plan.device)
+        result = plan.function(block, **plan.options, progress=progress)
+    part = Part(chunk, result)
+    if keep is not None:
+        ranked = {"still"} if part.rank and plan.kind is not Kind.ONLINE else set()
+        part = part.only(keep | ranked)
     part.seconds = time.perf_counter() - began
     return part

@@ -9,36 +9,36 @@ from scipy import ndimage
 from fastbg.kernels import filters, regions
 from fastbg.kernels.candidates import BODY, SEED
 from fastbg.kernels.outline import OBJECT, SHADOW, drop_small, smooth_on_graph
-from fastbg.scene.comparison import Reading
+from fastbg.scene.comparison import Evidence
 from tests.naive import scene as naive
 
 sides = st.sampled_from([1, 2, 3, 7, 8, 9, 16, 23, 67])
-shapes, reaches = st.tuples(sides, sides), st.sampled_from([1, 2, 3, 10])
+shapes, radii = st.tuples(sides, sides), st.sampled_from([1, 2, 3, 10])
 rngs = st.integers(0, 99).map(np.random.default_rng)
 
 
-@given(shapes, reaches, rngs)
-def test_box_blur(shape, reach, rng):
+@given(shapes, radii, rngs)
+def test_box_blur(shape, radius, rng):
     plane, out = rng.random(shape, np.float32), np.empty(shape, np.float32)
-    filters.box_blur(plane, reach, out)
-    np.testing.assert_allclose(out, naive.blur(plane, reach), atol=1e-5)
+    filters.box_blur(plane, radius, out)
+    np.testing.assert_allclose(out, naive.blur(plane, radius), atol=1e-5)
 
 
-@given(shapes, reaches | st.just(127), rngs, st.sampled_from([0, 255]))
-def test_box_blur_of_bytes(shape, reach, rng, lowest):
+@given(shapes, radii | st.just(127), rngs, st.sampled_from([0, 255]))
+def test_box_blur_of_bytes(shape, radius, rng, lowest):
     plane, out = rng.integers(lowest, 256, shape, np.uint8), np.empty(shape, np.uint8)
-    filters.box_blur_bytes(plane, reach, out)
-    np.testing.assert_allclose(out, naive.blur(plane, reach), atol=2)
+    filters.box_blur_bytes(plane, radius, out)
+    np.testing.assert_allclose(out, naive.blur(plane, radius), atol=2)
 
 
-@pytest.mark.parametrize("reach", [1, 2, 3, 4, 10])
+@pytest.mark.parametrize("radius", [1, 2, 3, 4, 10])
 @given(shapes, rngs, st.sampled_from([0, 1]))
-def test_dilate(reach, shape, rng, value):
+def test_dilate(radius, shape, rng, value):
     seeds = np.zeros(shape, bool)
     seeds.flat[rng.integers(seeds.size, size=3)] = True
     mask = (seeds == value).astype(np.uint8)
-    filters.dilate(mask, reach, value)
-    np.testing.assert_array_equal(mask == value, ndimage.maximum_filter(seeds, 2 * reach + 1))
+    filters.dilate(mask, radius, value)
+    np.testing.assert_array_equal(mask == value, ndimage.maximum_filter(seeds, 2 * radius + 1))
 
 
 @pytest.mark.parametrize("density", [0, 0.1, 0.4, 1])
@@ -78,14 +78,14 @@ def test_smoothing_on_the_graph(shape, channels, longest, rng):
 
 
 def reading_of(strong, state=SEED, shape=None):
-    """Return the reading of a frame with evidence on `strong`, and a guide that shows `shape`."""
+    """Return the found of a frame with evidence on `strong`, and a guide that shows `shape`."""
     guide = (strong if shape is None else shape)[None, None] * np.int8(60)
     cells = np.zeros((1, 2, 1, 1), np.uint8)
-    return Reading(strong[None] * np.uint8(250), guide, strong[None] * np.uint8(state), cells)
+    return Evidence(strong[None] * np.uint8(250), guide, strong[None] * np.uint8(state), cells)
 
 
-def outlined(reading):
-    return reading.outline(1, np.zeros(3, np.float32))[0] == OBJECT
+def outlined(found):
+    return found.outline(1, np.zeros(3, np.float32))[0] == OBJECT
 
 
 def box(top, bottom, left, right):
@@ -95,13 +95,13 @@ def box(top, bottom, left, right):
 
 
 @given(shapes, rngs, st.sampled_from([0, 0.003, 0.02]), st.integers(1, 2))
-def test_what_is_hidden_covers_objects_their_margins_and_holes(shape, rng, density, reach):
+def test_what_is_hidden_covers_objects_their_margins_and_holes(shape, rng, density, radius):
     objects = rng.random(shape) < density
-    near = ndimage.maximum_filter(objects, 6 * reach + 1)
-    reading = reading_of(objects)
+    near = ndimage.maximum_filter(objects, 6 * radius + 1)
+    found = reading_of(objects)
     expected = ndimage.binary_fill_holes(near, naive.EIGHT)
-    np.testing.assert_array_equal(reading.hidden(reach)[0], expected)
-    assert not reading.ghosts(reach).any()
+    np.testing.assert_array_equal(found.hidden(radius)[0], expected)
+    assert not found.ghosts(radius).any()
 
 
 def test_an_outline_fills_holes_and_needs_a_seed():

@@ -33,8 +33,8 @@ def warp(plane, motion, shape):
     return np.nan_to_num(ndimage.map_coordinates(known, where, order=1, cval=np.nan))
 
 
-def blur(plane, reach):
-    return ndimage.uniform_filter(plane.astype(float), 2 * reach + 1, mode="nearest")
+def blur(plane, radius):
+    return ndimage.uniform_filter(plane.astype(float), 2 * radius + 1, mode="nearest")
 
 
 def slopes(grey):
@@ -89,18 +89,20 @@ def symmetric(triangle, channels):
 
 def evidence(frames, precision):
     """`precision` is `(H, W, C, C)`."""
-    backgrounds, residuals, _, doubt = compare(frames)
+    backgrounds, residuals, _, uncertainty = compare(frames)
     lit, residuals = backgrounds[:, :3], residuals.copy()
     along = (residuals[:, :3] * lit).sum(axis=1) / (1 + (lit**2).sum(axis=1))
-    residuals[:, :3] -= along.clip(-doubt, doubt)[:, None] * lit * (residuals[:, :3] != 0)
+    residuals[:, :3] -= (
+        along.clip(-uncertainty, uncertainty)[:, None] * lit * (residuals[:, :3] != 0)
+    )
     distances = np.einsum("nayx,yxab,nbyx->nyx", residuals, precision, residuals)
     return 255 * distances / (1 + distances)
 
 
-def tolerated_covariance(moments, still, reach, deviations, shade, floor, tint):
+def tolerated_covariance(moments, still, radius, deviations, shade, floor, tint):
     channels = len(still)
-    pooled = np.array([blur(moments[0] * term, reach) for term in moments[1:]])
-    noise = symmetric(pooled / (blur(moments[0], reach) + 0.5), channels)
+    pooled = np.array([blur(moments[0] * term, radius) for term in moments[1:]])
+    noise = symmetric(pooled / (blur(moments[0], radius) + 0.5), channels)
     lit = np.arange(channels) < 3
     colour = np.moveaxis(still, 0, -1) * lit
     covariance = deviations**2 * noise + shade**2 * colour[..., None] * colour[..., None, :]

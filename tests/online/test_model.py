@@ -7,7 +7,7 @@ import pytest
 import fastbg
 from fastbg import InputError, OnlineSTRPCA
 from fastbg.datasets import KINDS, Scene
-from fastbg.online.solver import OnlineSolver
+from fastbg.scene.online_solver import OnlineSolver
 from tests.toys import (
     BACKGROUNDS,
     f_measure,
@@ -199,11 +199,11 @@ def test_there_is_no_still_before_the_first_frame():
 def test_memory_is_flat_over_ten_thousand_frames_with_cuts():
     scenes = [film(ground("rough", 24, 32, seed), laps(500, 24, 32, top=4)) for seed in range(3)]
     model, sizes = OnlineSTRPCA(), []
-    for lap in range(20):
-        if lap == 14:  # tracing is slow, and the model's arrays are all renewed within 3 laps
+    for lap in range(23):
+        if lap == 11:  # tracing is slow, and the model's arrays are all renewed within 5 laps
             tracemalloc.start()
         feed(model, scenes[lap % 3])
-        if lap in (16, 19):
+        if lap in (16, 22):  # at the same step of its learning
             gc.collect()
             sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()

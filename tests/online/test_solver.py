@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from fastbg.linalg.graphs import FrameGraph, WindowGraph
-from fastbg.online.solver import Learning, OnlineSolver
 from fastbg.scene.lighting import Solver
+from fastbg.scene.online_solver import Learning, OnlineSolver
 from tests.naive import online as naive
 
 SHAPE, SOLVER = (11, 13), Solver()

@@ -6,7 +6,7 @@ from scipy import ndimage
 
 import fastbg
 from fastbg.datasets import KINDS, Scene
-from fastbg.online.scene import FITS
+from fastbg.online.scenes import FITS
 from tests.toys import (
     BACKGROUNDS,
     disc,

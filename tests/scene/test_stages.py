@@ -15,11 +15,18 @@ from fastbg.kernels.noise import invert_noise
 from fastbg.kernels.shadows import BIN_WIDTH, PIXELS, SHARED_TEXTURE, STILL_TEXTURE
 from fastbg.kernels.sums import dot, total
 from fastbg.kernels.survey import CELL, recurrence, texture_match
-from fastbg.scene.align import CLEAR_BENEFIT, STILL, Canvas, Tracker, corner_shifts, inverse, then
+from fastbg.scene.camera import (
+    IDENTITY,
+    Camera,
+    Canvas,
+    compose,
+    corner_shifts,
+    inverse,
+)
 from fastbg.scene.comparison import Comparison, Detector, Grain
 from fastbg.scene.finish import finish_labels
+from fastbg.scene.frames import Grid, Scale
 from fastbg.scene.grain import measure_grain
-from fastbg.scene.levels import Grid, Scale
 from fastbg.scene.lighting import Ratios, Solver, even_lighting, learn_patterns
 from fastbg.scene.noise import Noise
 from fastbg.scene.still import temporal_median
@@ -56,9 +63,12 @@ def plain_comparison(frames, still):
 
 def plain_detector(grid):
     shape = grid.height, grid.width
-    precision, bars = np.full((1, *shape), 1e-6, np.float32), np.full((3, *shape), 200, np.uint8)
-    bars[2] = 255
-    return Detector(precision, bars)
+    precision, thresholds = (
+        np.full((1, *shape), 1e-6, np.float32),
+        np.full((3, *shape), 200, np.uint8),
+    )
+    thresholds[2] = 255
+    return Detector(precision, thresholds, np.zeros(3, np.float32))
 
 
 def read_only(array):
@@ -71,18 +81,18 @@ def test_levels_keep_every_value_and_every_gap(grid, channels, dtype, rng):
     frames = rng.uniform(0, 255, (4, grid.height, grid.width, channels)).astype(dtype)
     if frames.dtype.kind == "f":
         frames[1][rng.random(frames.shape[1:]) < 0.2] = np.nan
-    scale, picks = Scale.of(frames, np.arange(4), None), np.array([3, 1])
-    restored = scale.to_units(scale.load(read_only(frames), picks))
+    scale, picks = Scale.of(frames, None), np.array([3, 1])
+    restored = scale.to_units(scale.load(read_only(frames[picks])))
     np.testing.assert_allclose(restored, frames[picks], atol=0.51 / scale.per_unit.min())
 
 
 @given(grids, channel_counts, dtypes, rngs)
 def test_halving_takes_the_mean_of_each_square(grid, channels, dtype, rng):
     frames = rng.uniform(0, 255, (2, grid.height, grid.width, channels)).astype(dtype)
-    scale = replace(Scale.of(frames, np.arange(2), None), halved=True)
+    scale = replace(Scale.of(frames, None), halved=True)
     even = np.pad(frames, [(0, 0), (0, grid.height % 2), (0, grid.width % 2), (0, 0)], mode="edge")
     expected = np.moveaxis(naive.blocks(np.moveaxis(even, -1, 1), 2).mean(axis=-1), 1, -1)
-    halved = scale.to_units(scale.load(read_only(frames), np.arange(2)))
+    halved = scale.to_units(scale.load(read_only(frames)))
     np.testing.assert_allclose(halved, expected, atol=0.52 / scale.per_unit.min())
 
 
@@ -90,10 +100,10 @@ def test_halving_takes_the_mean_of_each_square(grid, channels, dtype, rng):
 def test_enlarged_labels_fit_the_full_size_edges(height, width, top, left):
     truth = np.zeros((1, height + 10, width + 10), bool)
     truth[0, 2 + top : 5 + top + height, 2 + left :] = True
-    frames, picks = read_only(np.where(truth, 200, 50).astype("u1")[..., None]), np.arange(1)
-    scale = replace(Scale.of(frames, picks, None), halved=True)
+    frames = read_only(np.where(truth, 200, 50).astype("u1")[..., None])
+    scale = replace(Scale.of(frames, None), halved=True)
     labels = naive.blocks(truth, 2, 0).max(axis=-1).astype(np.uint8)
-    full = finish_labels(labels, scale.load(frames, picks), frames, picks, scale, None)
+    full = finish_labels(labels, scale.load(frames), frames, scale, None)
     assert full[truth].all()
     assert full[~truth].sum() <= 4  # at the corners
 
@@ -102,7 +112,7 @@ def test_enlarged_labels_fit_the_full_size_edges(height, width, top, left):
 def test_survey(grid, channels, rng):
     levels = some_levels(rng, grid, channels, missing=0.3)
     greys, colours = grid.survey(levels)
-    np.testing.assert_allclose(greys, naive.known_means(levels[:, :3], grid.reach).mean(1), 1e-5)
+    np.testing.assert_allclose(greys, naive.known_means(levels[:, :3], grid.radius).mean(1), 1e-5)
     np.testing.assert_allclose(colours, naive.known_means(levels, grid.cell), 1e-5)
 
 
@@ -127,11 +137,13 @@ def test_recurrence(frames, rows, columns, rng):
 @given(grids, channel_counts, st.integers(0, 1), rngs)
 def test_placing_and_lifting(grid, channels, margin, rng):
     canvas = Canvas(grid, (margin * grid.cell, 0))
-    motions = STILL + rng.normal(0, [0.05, 0.05, 2], (3, 2, 3))
+    motions = IDENTITY + rng.normal(0, [0.05, 0.05, 2], (3, 2, 3))
     levels, labels = some_levels(rng, grid, channels), rng.random((3, canvas.grid.height, 1)) < 0.3
     labels = labels * rng.integers(0, 3, canvas.grid.width, np.uint8)
-    placed, lifted = canvas.place(levels, motions), canvas.lift(labels, motions)
-    for i, motion in enumerate(then(STILL - [[0, 0, margin * grid.cell], [0, 0, 0]], motions)):
+    placed, lifted = canvas.warp(levels, motions), canvas.unwarp(labels, motions)
+    for i, motion in enumerate(
+        compose(IDENTITY - [[0, 0, margin * grid.cell], [0, 0, 0]], motions)
+    ):
         expected = [naive.warp(plane, motion, labels.shape[1:]) for plane in levels[i]]
         np.testing.assert_allclose(placed[i], expected, atol=0.6)
         where = naive.places(inverse(motion), lifted.shape[1:])
@@ -140,21 +152,22 @@ def test_placing_and_lifting(grid, channels, margin, rng):
         np.testing.assert_array_equal(lifted[i][no_tie], nearest[no_tie])
 
 
-@pytest.mark.parametrize("reach", [1, 2])
+@pytest.mark.parametrize("radius", [1, 2])
 @pytest.mark.parametrize("change", [(0, 0, 0.4, -0.7), (0, 0, 7, -5), (0.02, 0.015, -2, 1)])
-def test_a_known_motion_is_recovered_under_another_light_and_an_object(reach, change):
+def test_a_known_motion_is_recovered_under_another_light_and_an_object(radius, change):
     zoom, turn, across, down = change
-    motion = STILL + np.array([[zoom, -turn, across], [turn, zoom, down]])
-    grid = Grid(120 * reach, 160 * reach, reach)
-    picture = 100 * ndimage.zoom(ground("smooth", 60, 80), 2 * reach)
+    motion = IDENTITY + np.array([[zoom, -turn, across], [turn, zoom, down]])
+    grid = Grid(120 * radius, 160 * radius, radius)
+    picture = 100 * ndimage.zoom(ground("smooth", 60, 80), 2 * radius)
     where = naive.places(inverse(motion), picture.shape)
     moved = 1.3 * ndimage.map_coordinates(picture, where, mode="reflect")
     moved[30:70, 30:70] = 500
     greys = grid.survey(np.array([picture, moved, picture], np.uint16)[:, None]).greys
-    found = Tracker.of(greys[0], reach).align(greys[1:], np.array([STILL, STILL]))
-    assert np.abs(corner_shifts(then(found.motions[0], inverse(motion)), grid)).max() < 0.2 * reach
-    assert found.benefits[0] > CLEAR_BENEFIT
-    assert found.steady.tolist() == [False, True]
+    found = Camera.of(greys[0], radius).locate(greys[1:], np.array([IDENTITY, IDENTITY]))
+    assert (
+        np.abs(corner_shifts(compose(found.motions[0], inverse(motion)), grid)).max() < 0.2 * radius
+    )
+    assert found.clearly.tolist() == found.moved.tolist() == [True, False]
 
 
 @given(comparisons())
@@ -179,18 +192,18 @@ def test_the_precision_and_the_evidence_that_it_weighs(frames, rng):
     products = [noise[a] * noise[b] for a, b in zip(*np.tril_indices(channels), strict=True)]
     moments = np.array([rng.integers(0, 9, shape), *products], np.float32)
     tolerances, precision = np.float32([3, 0.1, 400, 700]), np.empty_like(moments[1:])
-    invert_noise(moments, frames.stills[0], frames.grid.reach, tolerances, precision)
+    invert_noise(moments, frames.stills[0], frames.grid.radius, tolerances, precision)
     expected = np.linalg.inv(
-        naive.tolerated_covariance(moments, frames.stills[0], frames.grid.reach, *tolerances)
+        naive.tolerated_covariance(moments, frames.stills[0], frames.grid.radius, *tolerances)
     )
     doubled = expected * (2 - np.eye(channels))
     np.testing.assert_allclose(naive.symmetric(precision, channels), doubled, 1e-3, 1e-10)
 
-    reading = frames.read(plain_detector(frames.grid)._replace(precision=precision))
-    np.testing.assert_allclose(reading.evidence + 0.5, naive.evidence(frames, expected), atol=0.55)
+    found = frames.read(plain_detector(frames.grid)._replace(precision=precision))
+    np.testing.assert_allclose(found.evidence + 0.5, naive.evidence(frames, expected), atol=0.55)
     backgrounds, residuals, _, _ = naive.compare(frames)
     guide = 127 * residuals / (2 * backgrounds + residuals + 1)
-    np.testing.assert_allclose(reading.guide, guide, atol=1)
+    np.testing.assert_allclose(found.guide, guide, atol=1)
 
 
 @given(comparisons(stills=[1]), rngs, st.sampled_from([2, np.inf]), st.booleans())
@@ -226,19 +239,19 @@ def test_smoothing_of_grain(frames, passes):
 @pytest.mark.parametrize(("deviation", "passes"), [(0.5, 0), (3, 1), (8, 2)])
 def test_the_grain_is_measured(deviation, passes):
     frames = ground() + np.random.default_rng(0).normal(0, deviation, (8, 48, 64))
-    scale = replace(Scale.of(frames[..., None], np.arange(1), None), span=20_000, quantum=0)
+    scale = replace(Scale.of(frames[..., None], None), span=20_000, quantum=0)
     grain = measure_grain(plain_comparison(frames, ground()), scale, 10_000)
     assert grain[:2] == (pytest.approx(100 * deviation, rel=0.2), passes)
 
 
 def test_widespread_activity_raises_the_bars_and_one_busy_cell_does_not():
     frames = plain_comparison(ground()[None], ground())
-    noise, scale = Noise.guess(frames), Scale.of(ground()[None, ..., None], np.arange(1), None)
-    calm = noise.detector(frames.grid, frames.stills, scale, 1.0).bars
+    noise, scale = Noise.guess(frames), Scale.of(ground()[None, ..., None], None)
+    calm = noise.detector(frames.grid, frames.stills, scale, 1.0).thresholds
     noise.activity[:, :, :5] = noise.activity[:, 6, 12] = 0.1
-    bars = noise.detector(frames.grid, frames.stills, scale, 1.0).bars
-    assert (bars[:2, 1:-1, 1:20] > calm[:2, 1:-1, 1:20]).all()
-    np.testing.assert_array_equal(bars[..., 36:], calm[..., 36:])
+    thresholds = noise.detector(frames.grid, frames.stills, scale, 1.0).thresholds
+    assert (thresholds[:2, 1:-1, 1:20] > calm[:2, 1:-1, 1:20]).all()
+    np.testing.assert_array_equal(thresholds[..., 36:], calm[..., 36:])
 
 
 def test_a_ghost_is_told_from_an_object():

@@ -5,8 +5,9 @@ import pytest
 
 import fastbg
 from fastbg import DamageWarning, InputError
+from fastbg.methods.table import METHODS
 from fastbg.metrics import score
-from fastbg.streaming.plan import METHODS
+from fastbg.scene.sampling import SPAN
 from tests.films import crossing, write_video
 
 VIDEO, TRUTH = crossing(61)
@@ -67,10 +68,10 @@ def test_an_object_that_rests_through_a_whole_chunk_leaves_no_seam(method):
 
 
 def test_a_car_that_parks_for_good_joins_the_background():
-    video, _ = crossing(3000)
-    video[500:, 34:44, 20:30] = video[500:, 34:44, 20:30] // 4 + np.uint8([180, 0, 0])
-    parked = joined(fastbg.stream(video, chunk=250))[:, 39, 25]
-    assert parked[500:750].all() and not parked[2600:].any()
+    video, _ = crossing(3 * SPAN, 24, 32)
+    video[500:, 19:, 20:30] = video[500:, 19:, 20:30] // 4 + np.uint8([180, 0, 0])
+    parked = joined(fastbg.stream(video, chunk=250))[:, 21, 25]
+    assert parked[500:SPAN].all() and not parked[2 * SPAN :].any()
 
 
 def test_day_turns_into_night_without_false_objects():

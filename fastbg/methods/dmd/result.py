@@ -15,7 +15,7 @@ from fastbg.methods.dmd.foreign import threshold_masks
 from fastbg.methods.dmd.pixels import Pixels, median
 from fastbg.methods.dmd.spectrum import Spectrum
 from fastbg.scene.segment import masks_against
-from fastbg.separation import Separation
+from fastbg.scene.separation import Separation
 
 
 class DMDSeparation(Separation):

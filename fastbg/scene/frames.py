@@ -1,6 +1,7 @@
 """The units and the lengths in which the scene stage works, whatever the video's own."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from fastbg._core.arrays import Array
 from fastbg._core.caching import cached_property
 from fastbg._core.clip import spread_sample, value_range
 from fastbg.kernels.halving import load_halved
-from fastbg.kernels.levels import TOP_LEVEL, load_levels
+from fastbg.kernels.levels import TOP_LEVEL, Units, load_levels
 from fastbg.kernels.survey import CELL, survey
 
 #: Level 0 lies this share of the brightness below black, which keeps ratios of dark pixels calm.
@@ -20,10 +21,14 @@ _PEDESTAL = 0.04
 _SPANS_TO_ZERO, _SPANS_TO_BLACK = 10, 4
 #: Values further than this many spans above the picture are clipped.
 _SPANS_TO_TOP = 100
+#: The top level is this many times the brightest value seen, for what has not been seen yet.
+_HEADROOM = 4.0
+#: Frames that a scale is fitted to.
+_SCALE_FRAMES = 16
 #: With fewer distinct values, their spacing is the scene's contrast and not a quantisation step.
 _QUANTISED_VALUES = 16
-#: The side of a square frame in which the reach is one pixel.
-_SIDE_PER_REACH = 140
+#: The side of a square frame in which the radius is one pixel.
+_SIDE_PER_RADIUS = 140
 #: Frames of this many pixels or more are worked on at half size: a camera's finest detail is
 #: mostly noise, and a quarter of the pixels is four times as fast.
 HALVED_PIXELS = 640 * 480
@@ -43,20 +48,20 @@ class Scale:
     halved: bool  #: whether each level is the mean of 2x2 pixels
 
     @classmethod
-    def of(
-        cls, frames: Array, picks: Array, data_range: float | None, headroom: float = 2.0
-    ) -> "Scale":
-        """Fit the map to `frames[picks]`. A depth or opacity channel gets a map of its own.
+    def of(cls, frames: Array | Sequence[Array], data_range: float | None) -> "Scale":
+        """Fit the map to some `(H, W, C)` frames.
 
-        The top level is `headroom` times the brightest value seen.
+        Three channels are colours, and share a map. Any other, such as depth, has its own.
         """
-        channels = frames.shape[-1]
-        groups = [slice(0, 3), slice(3, 4)] if channels == 4 else [slice(0, channels)]
-        black, per_unit = np.empty((2, channels), np.result_type(frames.dtype, np.float32))
+        frames = [frames[i] for i in evenly(0, len(frames), _SCALE_FRAMES)]
+        height, width, channels = frames[0].shape
+        colours = 3 if channels >= 3 else 1
+        groups = [slice(0, colours), slice(colours, channels)][: 1 + (channels > colours)]
+        black, per_unit = np.empty((2, channels), np.result_type(frames[0].dtype, np.float32))
         for group in reversed(groups):
-            pictures = [frames[pick, ..., group] for pick in picks]
+            pictures = [frame[..., group] for frame in frames]
             ends = [(np.fmin.reduce(p, axis=None), np.fmax.reduce(p, axis=None)) for p in pictures]
-            values = np.concatenate([spread_sample(p, 30_000 // len(picks)) for p in pictures])
+            values = np.concatenate([spread_sample(p, 30_000 // len(frames)) for p in pictures])
             low, high = value_range(values)
             if not high > low:
                 low, high = value_range(np.array(ends))
@@ -66,31 +71,39 @@ class Scale:
             zero = low - (_SPANS_TO_BLACK if low > 0 else 0.25) * span
             zero = 0.0 if 0 <= low <= _SPANS_TO_ZERO * span else zero
             zero -= _PEDESTAL * max(high - zero, span)
-            gain = TOP_LEVEL / (headroom * max(top - zero, span))
+            gain = TOP_LEVEL / (_HEADROOM * max(top - zero, span))
             black[group], per_unit[group] = zero, gain
         steps = np.diff(np.unique(values[~np.isnan(values)]).astype(np.float64))
         quantum = steps.min() if len(steps) >= _QUANTISED_VALUES else 0.0
-        halved = frames.shape[1] * frames.shape[2] >= HALVED_PIXELS
+        halved = height * width >= HALVED_PIXELS
         quantum /= 1 + halved  # rounding errors average out as noise does
         span, white, quantum = (float(length * gain) for length in (span, top - zero, quantum))
         return cls(black, per_unit, span, white, quantum, halved)
 
-    def grid(self, frames: Array) -> "Grid":
-        """Return the size at which `(T, H, W, C)` frames are worked on."""
-        return Grid.of(*(-(-side // (1 + self.halved)) for side in frames.shape[1:3]))
+    @property
+    def units(self) -> Units:
+        """The map, as kernels take it."""
+        return Units(self.black, self.per_unit)
 
-    def load(self, frames: Array, picks: Array, out: Array | None = None) -> Array:
-        """Return `frames[picks]`, which are `(T, H, W, C)`, as levels."""
-        if out is None:
-            grid = self.grid(frames)
-            out = np.empty((len(picks), frames.shape[3], grid.height, grid.width), np.uint16)
+    def grid(self, shape: tuple[int, ...]) -> "Grid":
+        """Return the size at which `(H, W, C)` frames are worked on."""
+        return Grid.of(*(-(-side // (1 + self.halved)) for side in shape[:2]))
+
+    def load(self, frames: Array | Sequence[Array]) -> Array:
+        """Return the `(n, C, H, W)` levels of frames that are as `kernel_ready` gives them."""
+        grid, channels = self.grid(frames[0].shape), frames[0].shape[2]
+        levels = np.empty((len(frames), channels, grid.height, grid.width), np.uint16)
         convert = load_halved if self.halved else load_levels
-        convert(frames, picks.astype(np.int64, copy=False), self.black, self.per_unit, out)
-        return out
+        if isinstance(frames, np.ndarray):
+            convert(frames, self.units, levels)
+        else:
+            for frame, out in zip(frames, levels, strict=True):
+                convert(frame[None], self.units, out[None])
+        return levels
 
-    def load_whole(self, frames: Array, picks: Array) -> Array:
-        """Return `frames[picks]` as levels, at their own size."""
-        return replace(self, halved=False).load(frames, picks)
+    def load_whole(self, frames: Array | Sequence[Array]) -> Array:
+        """Return the levels of frames at their own size."""
+        return replace(self, halved=False).load(frames)
 
     def to_units(self, levels: Array, unknown: Any = np.nan, out: Array | None = None) -> Array:
         """Return `(..., C, H, W)` levels as `(..., H, W, C)` floats in the video's units.
@@ -109,7 +122,7 @@ class Scale:
 class Survey(NamedTuple):
     """Small summaries of frames. Means over missing values are NaN."""
 
-    greys: Array  #: `(n, h, w)` pictures, pooled over squares whose side is the reach
+    greys: Array  #: `(n, h, w)` pictures, pooled over squares whose side is the radius
     colours: Array  #: `(n, C, rows, columns)` mean levels of each cell
 
     def at(self, frames: slice | Array) -> "Survey":
@@ -123,22 +136,27 @@ class Grid:
 
     height: int
     width: int
-    reach: int  #: pixels over which evidence is pooled, gaps are closed and outlines are blurred
+    radius: int  #: pixels over which evidence is pooled, gaps are closed and outlines are blurred
 
     @classmethod
     def of(cls, height: int, width: int) -> "Grid":
-        """Choose the reach for frames of this size."""
-        return cls(height, width, max(1, round(math.sqrt(height * width) / _SIDE_PER_REACH)))
+        """Choose the radius for frames of this size."""
+        return cls(height, width, max(1, round(math.sqrt(height * width) / _SIDE_PER_RADIUS)))
 
     @property
     def cell(self) -> int:
         """The side, in pixels, of the squares that have one lighting and one activity."""
-        return CELL * self.reach
+        return CELL * self.radius
 
     @cached_property
     def cells(self) -> tuple[int, int]:
         """The rows and columns of cells."""
         return -(-self.height // self.cell), -(-self.width // self.cell)
+
+    @property
+    def pooled(self) -> tuple[int, int]:
+        """The rows and columns of a picture that is pooled over squares of the radius."""
+        return -(-self.height // self.radius), -(-self.width // self.radius)
 
     def blocks(self, count: int) -> list[slice]:
         """Cut `count` frames into blocks that share evenly among threads."""
@@ -147,10 +165,9 @@ class Grid:
 
     def survey(self, levels: Array) -> Survey:
         """Summarise `(n, C, H, W)` levels."""
-        pooled = -(-self.height // self.reach), -(-self.width // self.reach)
-        greys = np.empty((len(levels), *pooled), np.float32)
+        greys = np.empty((len(levels), *self.pooled), np.float32)
         colours = np.empty((*levels.shape[:2], *self.cells), np.float32)
-        survey(levels, self.reach, greys, colours)
+        survey(levels, self.radius, greys, colours)
         return Survey(greys, colours)
 
     def per_pixel(self, cells: Array) -> Array:

@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg.kernels.basis import update_basis
+from fastbg.kernels.basis import Rates, update_basis
 from fastbg.linalg.graphs import FrameGraph, WindowGraph
 from fastbg.scene.lighting import RANK, Solver
 
@@ -90,7 +90,7 @@ class Basis:
         """Move towards the samples."""
         self.gram = _FORGET * self.gram + coefficients @ coefficients.T
         inverse = np.linalg.inv(self.gram + self.ridge * np.eye(RANK))
-        rates = _FORGET, self.ridge, 0.0 if form == "closed" else _STEP
+        rates = Rates(_FORGET, self.ridge, 0.0 if form == "closed" else _STEP)
         samples = np.ascontiguousarray(samples)
         update_basis(samples, coefficients, inverse, rates, self.cross, self.vectors)
 

@@ -22,7 +22,8 @@ class Separation:
 
     Attributes:
         method: The name of the method.
-        parameters: Every parameter, with defaults resolved, as plain Python values.
+        parameters: Every parameter, with defaults resolved, as plain Python values. `data_range`
+            is None unless it was given.
         converged: False if a solver stopped at `max_iter`.
         history: One record for each iteration of the solver.
     """
@@ -39,14 +40,16 @@ class Separation:
     ) -> None:
         """`backdrop` is `(T, H, W, C)`, or `(1, H, W, C)` if static, in the video's units."""
         # The callback is done with, and would keep the result from pickling.
-        self._clip = replace(clip, options=replace(clip.options, progress=None))
+        self._clip = clip
+        if clip.options.progress:
+            self._clip = replace(clip, options=replace(clip.options, progress=None))
         self._backdrop = backdrop
         self.method = method
         self.parameters = {
-            **parameters,
             "sensitivity": clip.options.sensitivity,
             "min_area": clip.options.min_area,
-            "data_range": clip.scale,
+            "data_range": clip.options.data_range,
+            **parameters,
         }
         self.converged = converged
         self.history = tuple(history)
@@ -75,7 +78,7 @@ class Separation:
         with thread_limit(self._clip.options.threads):
             return self._clip.restore_image(self._build_still())
 
-    @property
+    @cached_property
     def video(self) -> Array:
         """A read-only view of the frames that were separated."""
         return self._clip.restore(self._clip.frames)
@@ -99,6 +102,7 @@ class Separation:
         if self._clip.ndim == 2 or is_foreign(self._clip.frames):
             return None
         masks = np.moveaxis(self.mask, self._clip.options.time_axis, 0)
+        masks = masks.reshape(self._clip.frames.shape[:3])
         return preview(self._clip.frames, self.still, masks)
 
     def __repr__(self) -> str:

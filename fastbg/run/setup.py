@@ -20,7 +20,7 @@ _LEVEL_FRAMES = 8
 
 
 @dataclass(frozen=True)
-class Stage:
+class Setup:
     """The frames' form and clock, and the part of the picture that is watched."""
 
     like: Array  #: the first frame
@@ -35,7 +35,7 @@ class Stage:
     scored: range | None  #: the frames that a CDnet folder scores
 
     @classmethod
-    def of(cls, source: Source, first: Chunk, watch: dict[str, Any]) -> "Stage":
+    def of(cls, source: Source, first: Chunk, watch: dict[str, Any]) -> "Setup":
         """Describe a run from its first chunk. A CDnet folder's ROI joins the ignored areas."""
         video = first.video
         shape = video.shape[1:3]

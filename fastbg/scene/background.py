@@ -1,0 +1,79 @@
+"""What a frame would show if it were empty: a still image, and how its lighting varies."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from fastbg._core.arrays import Array
+from fastbg._core.caching import cached_property
+from fastbg.scene.camera import Camera, Canvas
+from fastbg.scene.comparison import Comparison
+from fastbg.scene.detail import Detail
+from fastbg.scene.dropouts import blank_dropouts, usual_texture
+from fastbg.scene.frames import Grid, Scale, Survey, as_levels
+from fastbg.scene.lighting import Ratios
+
+
+class Registered(NamedTuple):
+    """Frames that are laid on a still's canvas."""
+
+    levels: Array
+    survey: Survey
+    ratios: Ratios  #: to the still
+
+
+@dataclass(frozen=True)
+class Background:
+    """It never changes, so a result can keep the one that it was found with."""
+
+    scale: Scale
+    canvas: Canvas
+    still: Array  #: `(1, C, H, W)` float32 levels; 0 is unknown
+    detail: Detail
+    #: `(rank, cells)`, orthonormal
+    patterns: Array = field(default_factory=lambda: np.empty((0, 0), np.float32))
+    strength: float = 1.0  #: of the objects, as `Noise.strength` gives it
+
+    @property
+    def grid(self) -> Grid:
+        return self.canvas.grid
+
+    @cached_property
+    def survey(self) -> Survey:
+        return self.grid.survey(as_levels(self.still))
+
+    @cached_property
+    def camera(self) -> Camera:
+        radius = self.grid.radius
+        return Camera.of(self.canvas.crop(self.survey.greys[0], radius), radius, still=True)
+
+    @cached_property
+    def _usual_texture(self) -> Array:
+        return usual_texture(self.survey)
+
+    def register(self, levels: Array, motions: Array, survey: Survey | None = None) -> Registered:
+        """Lay frames on the canvas, without the rows that they lost. `survey` may be theirs."""
+        if survey is None or not self.canvas.holds_as_is(motions):
+            levels = self.canvas.warp(levels, motions)
+            survey = self.grid.survey(levels)
+        levels, survey = blank_dropouts(levels, survey, self._usual_texture, self.grid)
+        return Registered(levels, survey, Ratios.of(survey, self.survey))
+
+    def light(self, levels: Array, ratios: Ratios) -> Comparison:
+        """Light the still for each frame."""
+        patterns = self.patterns.reshape(-1, math.prod(self.grid.cells))
+        lighting = ratios.lighting(patterns, self.grid, self.strength)
+        return Comparison(self.grid, self.scale.white, levels, self.still, lighting)
+
+    def render(self, frames: Array, motions: Array, out: Array) -> None:
+        """Write the backgrounds of `(n, H, W, C)` frames, in their own units."""
+        for block in self.detail.canvas.frame.blocks(len(frames)):
+            levels, _, ratios = self.register(self.scale.load(frames[block]), motions[block])
+            lit = self.detail.backgrounds(self.light(levels, ratios).backgrounds(), motions[block])
+            self.scale.to_units(lit, frames[block], out[block])
+
+    def picture(self) -> Array:
+        """Return the still as an `(H, W, C)` picture in the frames' units."""
+        return self.scale.to_units(self.detail.still(self.still))

@@ -1,0 +1,251 @@
+"""Learning a view's background and noise from a sample of its frames."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fastbg._core.arrays import Array
+from fastbg.linalg.admm import Solution
+from fastbg.scene.background import Background
+from fastbg.scene.camera import (
+    IDENTITY,
+    MOVING_SHARE,
+    Camera,
+    Canvas,
+    compose,
+    inverse,
+    travel,
+)
+from fastbg.scene.comparison import Comparison
+from fastbg.scene.cuts import STEADY, TRAVEL_LIMIT, UNRELATED, recoloured
+from fastbg.scene.detail import DETAIL_FRAMES, Detail
+from fastbg.scene.dropouts import blank_dropouts, usual_texture
+from fastbg.scene.frames import Grid, Scale, Survey, evenly
+from fastbg.scene.lighting import Ratios, Solver, learn_patterns, weighted_patterns
+from fastbg.scene.noise import REFITS, Noise, first_noise
+from fastbg.scene.options import SceneOptions
+from fastbg.scene.sampling import Glimpse, Sample, sample_size
+from fastbg.scene.state import Memory, SceneState
+from fastbg.scene.still import first_still, remove_ghosts, steady_parts
+from fastbg.scene.updating import MATURE, refreshed
+
+#: Rounds of removing ghosts. More change little.
+GHOST_ROUNDS = 2
+#: Frames of other views may join the sample if the camera is within this share of the frame.
+_BORROWED_TRAVEL = 3 * TRAVEL_LIMIT
+#: A frame is flashed if its exposure is this far from both its neighbours', in log brightness.
+_FLASH = 0.25
+
+
+class Aligned(NamedTuple):
+    """The frames of a sample that are fit to learn from, on one canvas."""
+
+    frames: list[Array]
+    motions: Array
+    levels: Array
+    survey: Survey
+
+
+def guesses_from(origin: Array, poses: Array) -> Array:
+    """Return the rough motions from the frame with one pose to those with others."""
+    if (poses == origin).all():
+        return np.repeat(IDENTITY[None], len(poses), axis=0)
+    return compose(inverse(origin), poses)
+
+
+def _typical(greys: Array) -> int:
+    """Return the index of the picture nearest to the median of all."""
+    thin = np.nan_to_num(greys[:, ::4, ::4])
+    return int(np.abs(thin - np.sort(thin, axis=0)[len(thin) // 2]).sum(axis=(1, 2)).argmin())
+
+
+class _Reference:
+    """The picture whose view the canvas has, and to which the sample is aligned."""
+
+    def __init__(self, survey: Survey, origin: Array, scale: Scale, grid: Grid, stabilize: bool):
+        self.survey, self.origin, self.scale, self.grid = survey, origin, scale, grid
+        self.camera = Camera.of(survey.greys[0], grid.radius) if stabilize else None
+        self.unrest = 0.0
+
+    def note_unrest(self, glimpses: list[Glimpse], survey: Survey) -> None:
+        if self.camera:
+            few = evenly(0, len(glimpses), DETAIL_FRAMES + 4)
+            found = self.camera.locate(survey.greys[few], self.guesses(glimpses)[few])
+            self.unrest = float(found.clearly.mean())
+
+    def guesses(self, glimpses: list[Glimpse]) -> Array:
+        return guesses_from(self.origin, np.array([g.pose for g in glimpses]).reshape(-1, 2, 3))
+
+    def locate(self, glimpses: list[Glimpse], survey: Survey) -> Array:
+        guesses, moving = self.guesses(glimpses), self.unrest >= MOVING_SHARE
+        return (
+            self.camera.locate(survey.greys, guesses, moving=moving)[0] if self.camera else guesses
+        )
+
+    def alike(self, glimpses: list[Glimpse], most: int, texture: float) -> list[Glimpse]:
+        """Return those of other views' frames that show this one."""
+        near = np.flatnonzero(travel(self.guesses(glimpses), self.grid) < _BORROWED_TRAVEL)
+        glimpses, kept = [glimpses[i] for i in near[evenly(0, len(near), 2 * most)]], []
+        for block in self.grid.blocks(len(glimpses)):
+            levels = self.scale.load([glimpse.frame for glimpse in glimpses[block]])
+            motions = self.locate(glimpses[block], self.grid.survey(levels))
+            ratios = Ratios.of(
+                self.grid.survey(Canvas(self.grid).warp(levels, motions)), self.survey
+            )
+            alike = ratios.resemblance(texture) >= STEADY
+            kept += [glimpse for glimpse, ok in zip(glimpses[block], alike, strict=True) if ok]
+        return [kept[i] for i in evenly(0, len(kept), most)]
+
+
+def fit_view(
+    sample: Sample,
+    options: SceneOptions,
+    still: Array | None = None,
+    *,
+    pose: Array | None = None,
+    trusted: bool = True,
+    age: int = MATURE,
+) -> SceneState:
+    """Learn a view.
+
+    An `(H, W, C)` still, with its `pose` if that is known, is used if it shows that view. Unless it
+    is `trusted`, it may hold objects.
+    """
+    own = sample.own
+    scale = Scale.of([glimpse.frame for glimpse in own], options.data_range)
+    grid, size = scale.grid(own[0].frame.shape), sample_size(own[0].frame)
+    levels = scale.load([glimpse.frame for glimpse in own])
+    survey = grid.survey(levels)
+    travels = travel(guesses_from(own[0].pose, own[-1].pose[None]), grid)[0] > TRAVEL_LIMIT / 2
+    typical = len(own) // 2 if travels else _typical(survey.greys)
+    view = survey.at(slice(typical, typical + 1))
+    reference = _Reference(view, own[typical].pose, scale, grid, options.stabilize)
+    reference.note_unrest(own, survey)
+    glimpses = own
+    if sample.borrowed:
+        texture = float(np.median(Ratios.of(survey, view).texture))
+        borrowed = reference.alike(sample.borrowed, max(size // 2, size - len(own)), texture)
+        own = [own[i] for i in evenly(0, len(own), size - len(borrowed))]
+        glimpses = sorted(own + borrowed, key=lambda glimpse: glimpse.time)
+        del levels
+        levels = scale.load([glimpse.frame for glimpse in glimpses])
+        survey = grid.survey(levels)
+    motions = reference.locate(glimpses, survey)
+    canvas = Canvas(grid)
+    if reference.unrest >= MOVING_SHARE:
+        times = {glimpse.time for glimpse in own}
+        canvas = Canvas.around(grid, motions[[glimpse.time in times for glimpse in glimpses]])
+    if not canvas.holds_as_is(motions):
+        levels = canvas.warp(levels, motions)
+        survey = canvas.grid.survey(levels)
+    aligned = _sound(Aligned([g.frame for g in glimpses], motions, levels, survey), canvas.grid)
+    del levels
+    known = None if still is None else _known_still(still, pose, reference, canvas, aligned.survey)
+    trusted &= known is not None
+    start = first_still(aligned.levels, aligned.survey, canvas.grid) if known is None else known
+    background = Background(scale, canvas, start, Detail.blank(canvas, scale, own[0].frame.shape))
+    background, noise, solution = _learn(background, aligned, options.solver, ghosts=not trusted)
+    if scale.halved:
+        background = _with_detail(background, aligned)
+    lightings = weighted_patterns(solution.low_rank.reshape(len(solution.low_rank), -1))[1]
+    state = SceneState(
+        options,
+        background,
+        noise,
+        None,  # type: ignore[arg-type]
+        Memory.start(background, lightings, options.learning),
+        reference.origin,
+        IDENTITY,
+        IDENTITY,
+        reference.unrest,
+        age,
+        trusted,
+        tuple(solution.history),
+        solution.converged,
+    )
+    return refreshed(state)
+
+
+def _sound(sample: Aligned, grid: Grid) -> Aligned:
+    """Blank the rows that frames lost, and leave out the frames that are flashed or mostly lost."""
+    usual = usual_texture(sample.survey)
+    levels, survey = blank_dropouts(sample.levels, sample.survey, usual, grid)
+    sample = sample._replace(levels=levels, survey=survey)
+    known = np.count_nonzero(survey.colours[:, 0] > 0, axis=(1, 2))
+    brightness = np.log(np.nansum(survey.colours[:, 0], axis=(1, 2)) / np.maximum(known, 1) + 1)
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(brightness, 4, "reflect"), 9)
+    sound = (known > 0) & (brightness - np.median(around, axis=1) < _FLASH)
+    if sound.all() or sound.sum() < 3:
+        return sample
+    frames = [frame for frame, ok in zip(sample.frames, sound, strict=True) if ok]
+    return Aligned(frames, sample.motions[sound], levels[sound], survey.at(sound))
+
+
+def _known_still(
+    picture: Array, pose: Array | None, reference: _Reference, canvas: Canvas, sample: Survey
+) -> Array | None:
+    """Lay a picture of the empty scene on the canvas, in the sample's light, if it shows that."""
+    scale, grid = reference.scale, reference.grid
+    levels = scale.load([picture])
+    motions = reference.locate(
+        [Glimpse(0, picture, reference.origin if pose is None else pose)], grid.survey(levels)
+    )
+    levels = canvas.warp(levels, motions)
+    survey = canvas.grid.survey(levels)
+    ratios = Ratios.of(sample, survey)
+    shown = np.maximum(ratios.likeness, ratios.texture)
+    best = slice(shown.argmax(), shown.argmax() + 1)
+    if shown.max() < UNRELATED or recoloured(
+        Ratios(*(r[best] for r in ratios)), sample.at(best), survey
+    ):
+        return None
+    gains = np.exp(np.median(ratios.exposures, axis=0))
+    return levels * gains[:, None, None]
+
+
+def _guess(background: Background, sample: Aligned) -> tuple[Noise, Comparison, Ratios]:
+    ratios = Ratios.of(sample.survey, background.survey)
+    compared = background.light(sample.levels, ratios)
+    noise, compared = first_noise(compared, background.scale, even=len(sample.levels) == 1)
+    noise.contrast = max(noise.contrast, ratios.contrast(background.survey))
+    return noise, compared, ratios
+
+
+def _learn(
+    background: Background, sample: Aligned, solver: Solver, *, ghosts: bool
+) -> tuple[Background, Noise, Solution]:
+    """Refine the background's still in place, and learn its lighting and its noise."""
+    grid, scale, still = background.grid, background.scale, background.still
+    noise, compared, ratios = _guess(background, sample)
+    if len(sample.levels) == 1:
+        return background, noise, Solution(np.zeros((1, *grid.cells), np.float32), [], True)
+    steady = steady_parts(sample.survey.greys, ratios.exposures)
+    for _ in range(GHOST_ROUNDS if ghosts else 0):
+        found, cells = remove_ghosts(compared, noise.detector(grid, still, scale, 1.0), steady)
+        if found:
+            background = replace(background)
+            noise, compared, ratios = _guess(background, sample)
+        noise.note_activity(cells)
+        if not found:
+            break
+    patterns, solution = learn_patterns(ratios, solver)
+    strength = noise.strength(grid, still[0], scale)
+    for refit in range(REFITS):
+        background = replace(background, patterns=patterns, strength=strength)
+        ratios = Ratios.of(sample.survey, background.survey) if refit else ratios
+        compared = background.light(sample.levels, ratios).smoothed(noise.grain)
+        noise.refit(compared, noise.detector(grid, still, scale, 1.0), follow=True)
+    return replace(background), noise, solution
+
+
+def _with_detail(background: Background, sample: Aligned) -> Background:
+    detail = background.detail
+    for i in evenly(0, len(sample.frames), DETAIL_FRAMES):
+        one = slice(i, i + 1)
+        lit = background.light(
+            sample.levels[one], Ratios.of(sample.survey.at(one), background.survey)
+        )
+        whole = background.scale.load_whole(sample.frames[one])
+        detail.learn(whole, sample.motions[one], lit.backgrounds())
+    return background

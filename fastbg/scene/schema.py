@@ -1,0 +1,184 @@
+"""Version 2 of a saved scene. Its names are the format's own, and do not follow the classes.
+
+Kernels do not check bounds, so every array is checked against the frame's shape as it is read.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from fastbg._core.arrays import Array
+from fastbg._core.clip import frame_layout
+from fastbg.scene.background import Background
+from fastbg.scene.camera import Canvas
+from fastbg.scene.comparison import Detector, Grain
+from fastbg.scene.detail import Detail
+from fastbg.scene.frames import HALVED_PIXELS, Scale, Survey
+from fastbg.scene.lighting import RANK
+from fastbg.scene.noise import DARKENINGS, Noise
+from fastbg.scene.online_solver import WINDOW, Basis, OnlineSolver
+from fastbg.scene.options import SceneOptions
+from fastbg.scene.state import Memory, SceneState
+
+
+def under(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
+    """Return the arrays whose names start with a prefix, without it."""
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+
+
+def checked(arrays: dict[str, Array], name: str, dtype: DTypeLike, *shape: int | None) -> Array:
+    """Return an array that must have this dtype and shape. None stands for any length."""
+    array = arrays[name]
+    fits = all(wanted in (None, found) for wanted, found in zip(shape, array.shape, strict=True))
+    if not fits or array.dtype != dtype:
+        raise ValueError(f"{name} has shape {array.shape} and dtype {array.dtype}")
+    return np.ascontiguousarray(array)
+
+
+def layout_of(shape: Sequence[int]) -> tuple[int, ...]:
+    """Return a stored frame's shape as `(H, W, C)`."""
+    if min(shape) < 1:
+        raise ValueError(f"its frames have shape {shape}")
+    return frame_layout((1, *map(int, shape)), matrix=False, min_frames=1)[1:]
+
+
+def pack_scale(scale: Scale) -> dict[str, Any]:
+    return {
+        "black": scale.black.tolist(),
+        "levels_per_unit": scale.per_unit.tolist(),
+        "double": scale.black.dtype == np.float64,
+        "span": scale.span,
+        "white": scale.white,
+        "quantum": scale.quantum,
+    }
+
+
+def unpack_scale(numbers: dict[str, Any], layout: tuple[int, ...]) -> Scale:
+    dtype = np.float64 if numbers["double"] else np.float32
+    black, per_unit = (
+        np.array(numbers[n], dtype).reshape(layout[2]) for n in ("black", "levels_per_unit")
+    )
+    span, white, quantum = (float(numbers[name]) for name in ("span", "white", "quantum"))
+    return Scale(black, per_unit, span, white, quantum, layout[0] * layout[1] >= HALVED_PIXELS)
+
+
+def pack(state: SceneState) -> tuple[dict[str, Any], dict[str, Array]]:
+    """Return a scene's numbers, which JSON can hold, and its arrays."""
+    background, noise, memory = state.background, state.noise, state.memory
+    numbers = {
+        "scale": pack_scale(background.scale),
+        "margins": background.canvas.margins,
+        "age": state.age,
+        "trusted": state.trusted,
+        "unrest": state.unrest,
+        "strength": background.strength,
+        "contrast": noise.contrast,
+        "grain": noise.grain,
+    }
+    arrays = {
+        "still": background.still[0],
+        "detail": background.detail.ratios,
+        "detail_counts": background.detail.counts,
+        "patterns": background.patterns.reshape(-1, memory.lightings.shape[1]),
+        "motions": np.array([state.origin, state.motion, state.drift]),
+        "moments": noise.moments,
+        "activity": noise.activity,
+        "darkenings": noise.darkenings,
+        "precision": state.detector.precision,
+        "thresholds": state.detector.thresholds,
+        "shadow": state.detector.shadow,
+        "lightings": memory.lightings,
+        "ages": memory.ages,
+        "latest_greys": memory.latest.greys,
+        "latest_colours": memory.latest.colours,
+        "window": memory.solver.pictures,
+        "window_foregrounds": memory.solver.foregrounds,
+    }
+    for i, basis in enumerate(memory.solver.bases):
+        arrays |= {f"basis.{i}": basis.vectors, f"gram.{i}": basis.gram, f"cross.{i}": basis.cross}
+    return numbers, arrays
+
+
+def unpack(
+    numbers: dict[str, Any], arrays: dict[str, Array], shape: Sequence[int], options: SceneOptions
+) -> SceneState:
+    """Undo `pack`, for frames of this shape."""
+    layout = layout_of(shape)
+    scale = unpack_scale(numbers["scale"], layout)
+    across, down = map(int, numbers["margins"])
+    canvas = Canvas(scale.grid(layout), (across, down))
+    if min(across, down) < 0 or across % canvas.frame.cell or down % canvas.frame.cell:
+        raise ValueError("its margins are not whole cells")
+    grid, channels = canvas.grid, layout[2]
+    pixels, cells = (grid.height, grid.width), math.prod(grid.cells)
+
+    def floats(name: str, *shape: int | None) -> Array:
+        return checked(arrays, name, np.float32, *shape)
+
+    def doubles(name: str, *shape: int | None) -> Array:
+        return checked(arrays, name, np.float64, *shape)
+
+    still = floats("still", channels, *pixels)[None]
+    blank = Detail.blank(canvas, scale, layout)
+    ratios, counts = (
+        floats("detail", *blank.ratios.shape),
+        floats("detail_counts", *blank.counts.shape),
+    )
+    background = Background(
+        scale,
+        canvas,
+        still,
+        Detail(blank.canvas, ratios, counts),
+        floats("patterns", None, cells),
+        float(numbers["strength"]),
+    )
+    terms = channels * (channels + 1) // 2
+    deviation, passes, coded = numbers["grain"]
+    noise = Noise(
+        floats("moments", 1 + terms, *pixels),
+        floats("activity", 2, *grid.cells),
+        float(numbers["contrast"]),
+        doubles("darkenings", *DARKENINGS),
+        Grain(float(deviation), min(int(passes), 2), bool(coded)),
+    )
+    detector = Detector(
+        floats("precision", terms, *pixels),
+        checked(arrays, "thresholds", np.uint8, 3, *pixels),
+        floats("shadow", 3),
+    )
+    bases = [
+        Basis(
+            doubles(f"basis.{i}", length, RANK),
+            doubles(f"gram.{i}", RANK, RANK),
+            doubles(f"cross.{i}", length, RANK),
+        )
+        for i, length in enumerate(
+            (*grid.cells, cells)[mode - 1] for mode in options.learning.modes
+        )
+    ]
+    window = (floats(name, WINDOW, *grid.cells) for name in ("window", "window_foregrounds"))
+    greys, colours = background.survey
+    latest = Survey(floats("latest_greys", *greys.shape), floats("latest_colours", *colours.shape))
+    memory = Memory(
+        OnlineSolver(bases, *window),
+        floats("lightings", RANK, cells),
+        floats("ages", 2, *pixels),
+        latest,
+    )
+    origin, motion, drift = doubles("motions", 3, 2, 3)
+    return SceneState(
+        options,
+        background,
+        noise,
+        detector,
+        memory,
+        origin,
+        motion,
+        drift,
+        unrest=float(numbers["unrest"]),
+        age=int(numbers["age"]),
+        trusted=bool(numbers["trusted"]),
+    )

@@ -1,0 +1,96 @@
+"""All that is known of one scene, and the one way from frames to their labels."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fastbg._core.arrays import Array, Progress
+from fastbg.linalg.admm import Iteration
+from fastbg.scene.background import Background, Registered
+from fastbg.scene.camera import IDENTITY, MOVING_SHARE, Alignment
+from fastbg.scene.comparison import Comparison, Detector, Evidence
+from fastbg.scene.finish import finish_labels
+from fastbg.scene.frames import Survey
+from fastbg.scene.lighting import RANK
+from fastbg.scene.noise import Noise
+from fastbg.scene.online_solver import Learning, OnlineSolver
+from fastbg.scene.options import SceneOptions
+
+
+class Observation(NamedTuple):
+    """What a model makes of a few frames."""
+
+    labels: Array  #: `(n, H, W)` at the frames' own size, as `kernels.outline` names them
+    alignment: Alignment
+    registered: Registered
+    compared: Comparison
+    evidence: Evidence
+
+
+class Memory(NamedTuple):
+    """What only learning frame by frame needs."""
+
+    solver: OnlineSolver
+    lightings: Array  #: `(RANK, cells)` rows that sum up the lighting seen so far
+    ages: Array  #: `(2, H, W)` frames for which each pixel has been hidden, and been a ghost
+    latest: Survey  #: of the frame that was last learnt from
+
+    @classmethod
+    def start(cls, background: Background, lightings: Array, learning: Learning) -> "Memory":
+        grid = background.grid
+        rows = np.zeros((RANK, math.prod(grid.cells)), np.float32)
+        rows[: len(lightings)] = lightings
+        ages = np.zeros((2, grid.height, grid.width), np.float32)
+        return cls(OnlineSolver.start(grid.cells, learning), rows, ages, background.survey)
+
+
+@dataclass(frozen=True)
+class SceneState:
+    """It never changes: learning returns another, which shares most of its arrays."""
+
+    options: SceneOptions
+    background: Background
+    noise: Noise
+    detector: Detector
+    memory: Memory
+    origin: Array  #: the pose of the canvas
+    motion: Array  #: from the canvas to the latest frame
+    drift: Array  #: the running mean of that
+    unrest: float  #: the share of recent frames that had clearly moved
+    age: int  #: frames learnt from
+    trusted: bool  #: whether the still came from the user, and so holds no object
+    history: tuple[Iteration, ...] = ()
+    converged: bool = True
+
+    def observe(self, frames: Array, guesses: Array) -> Observation:
+        """Label a few `(n, H, W, C)` frames, given their rough motions."""
+        background, scale = self.background, self.background.scale
+        levels = scale.load(frames)
+        survey = background.canvas.frame.survey(levels)
+        if self.options.stabilize:
+            moving = self.unrest >= MOVING_SHARE
+            alignment = background.camera.locate(survey.greys, guesses, moving=moving)
+        else:
+            never = np.zeros(len(frames), bool)
+            alignment = Alignment(np.repeat(IDENTITY[None], len(frames), 0), never, never)
+        registered = background.register(levels, alignment.motions, survey)
+        compared = background.light(registered.levels, registered.ratios).smoothed(self.noise.grain)
+        evidence = compared.read(self.detector)
+        labels = evidence.outline(background.grid.radius, self.detector.shadow)
+        labels = background.canvas.unwarp(labels, alignment.motions)
+        labels = finish_labels(labels, levels, frames, scale, self.options.min_area)
+        return Observation(labels, alignment, registered, compared, evidence)
+
+    def detect(
+        self, frames: Array, guesses: Array, labels: Array, progress: Progress | None = None
+    ) -> Array:
+        """Write the labels of any number of frames, block by block, and return their motions."""
+        motions = np.empty_like(guesses)
+        for block in self.background.canvas.frame.blocks(len(frames)):
+            seen = self.observe(frames[block], guesses[block])
+            labels[block], motions[block] = seen.labels, seen.alignment.motions
+            if progress:
+                progress(block.stop, len(frames))
+        return motions
