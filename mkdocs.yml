@@ -20,6 +20,7 @@ nav:
       - scoring.md
       - streaming.md
       - online.md
+      - models.md
       - embedding.md
       - gpu.md
   - How it works:
