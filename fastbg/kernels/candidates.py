@@ -1,4 +1,4 @@
-"""A first, quick found of the evidence: which regions are objects, and which are ghosts.
+"""A first, quick reading of the evidence: which regions are objects, and which are ghosts.
 
 A ghost is a place where the object is in the still, and the frame shows what was behind it.
 """
@@ -12,6 +12,8 @@ from fastbg.kernels.regions import fill_holes, paint_runs, region_peaks, regions
 
 # The states of a pixel. From 1 to GHOST it is in a ghost, and the higher, the surer.
 GHOST, BODY, SPOT, SEED = 200, 253, 254, 255
+#: The planes of `thresholds`.
+SEEDS, SPOTS, LONE = range(3)
 #: Evidence, of 255, above which a pixel is foreground.
 THRESHOLD = 115
 #: How much more of a region's outline must lie in the still than in the frame, from 0 to 1.
@@ -34,13 +36,13 @@ def _mark(evidence: Array, mean: Array, thresholds: Array, state: Array) -> np.b
         beside = y + 1 if y + 1 < height else max(y - 1, 0)
         for x in range(width):
             body = np.uint8(BODY) if mean[y, x] > THRESHOLD else nothing
-            lone = np.uint8(SPOT) if evidence[y, x] > thresholds[2, y, x] else body
-            state[y, x] = np.uint8(SEED) if mean[y, x] > thresholds[0, y, x] else lone
+            lone = np.uint8(SPOT) if evidence[y, x] > thresholds[LONE, y, x] else body
+            state[y, x] = np.uint8(SEED) if mean[y, x] > thresholds[SEEDS, y, x] else lone
         for x in range(width - 1):
             upper = min(evidence[y, x], evidence[y, x + 1])
             least = min(upper, min(evidence[beside, x], evidence[beside, x + 1]))
             state[y, x] = max(
-                state[y, x], np.uint8(SPOT) if least > thresholds[1, y, x] else nothing
+                state[y, x], np.uint8(SPOT) if least > thresholds[SPOTS, y, x] else nothing
             )
         for x in range(width):
             strongest = max(strongest, state[y, x])

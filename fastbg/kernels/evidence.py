@@ -5,6 +5,8 @@
 so that a band of the model stays in cache for all frames.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastbg._core.arrays import Array
@@ -15,25 +17,34 @@ GUIDE_SCALE = 127
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
+class _Row(NamedTuple):
+    """A row of pixels, and where it lies among the lighting's rows."""
+
+    y: np.uint64
+    upper: np.uint64
+    lower: np.uint64
+    blend: np.float32  #: the lower row's share
+    white: np.float32
+
+
 @inner
-def _place(lighting: Array, y: int, cell: int, white: float) -> tuple:
-    """Return what `_gain` and `_compare` need to know of a row of pixels."""
+def _row_at(lighting: Array, y: int, cell: int, white: float) -> _Row:
     below, past = divmod(y + cell // 2, cell)
-    rows = np.uint64(max(below - 1, 0)), np.uint64(min(below, lighting.shape[1] - 1))
-    return np.uint64(y), np.float32((past + 0.5) / cell), rows, np.float32(white)
+    upper, lower = np.uint64(max(below - 1, 0)), np.uint64(min(below, lighting.shape[1] - 1))
+    return _Row(np.uint64(y), upper, lower, np.float32((past + 0.5) / cell), np.float32(white))
 
 
 @inner
-def _gain(lighting: Array, place: tuple, plane: int, x: int) -> float:
-    upper, lower = lighting[plane, place[2][0], x], lighting[plane, place[2][1], x]
-    return upper + place[1] * (lower - upper)
+def _gain(lighting: Array, row: _Row, plane: int, x: int) -> float:
+    upper, lower = lighting[plane, row.upper, x], lighting[plane, row.lower, x]
+    return upper + row.blend * (lower - upper)
 
 
 @inner
-def _compare(planes: Array, still: Array, lighting: Array, place: tuple, c: int, x: int) -> tuple:
+def _compare(planes: Array, still: Array, lighting: Array, row: _Row, c: int, x: int) -> tuple:
     """Return a value's background, and its residual, which is 0 if either is unknown."""
-    level = np.float32(planes[c, place[0], x])
-    background = min(still[c, place[0], x] * _gain(lighting, place, c, x), max(place[3], level))
+    level = np.float32(planes[c, row.y, x])
+    background = min(still[c, row.y, x] * _gain(lighting, row, c, x), max(row.white, level))
     return background, level - background if level * background > 0 else _ZERO
 
 
@@ -42,7 +53,7 @@ def _weigh_row(
     planes: Array,
     still: Array,
     lighting: Array,
-    place: tuple,
+    row: _Row,
     channels: tuple,
     precision: Array,
     out: Array,
@@ -53,30 +64,30 @@ def _weigh_row(
     for x in range(len(out)):
         along, length = _ZERO, _ONE
         for c in range(min(count, 3)):
-            background, residual = _compare(planes, still, lighting, place, c, x)
+            background, residual = _compare(planes, still, lighting, row, c, x)
             along, length = along + residual * background, length + background * background
-        uncertainty = _gain(lighting, place, count, x)
+        uncertainty = _gain(lighting, row, count, x)
         excused = min(max(along / length, -uncertainty), uncertainty)  # as a change of lighting
         distance = _ZERO
         for a in range(count):
-            background, first = _compare(planes, still, lighting, place, a, x)
+            background, first = _compare(planes, still, lighting, row, a, x)
             first -= excused * background if (a < 3) & (first != 0) else _ZERO
             for b in range(count):
                 if b <= a:
-                    background, second = _compare(planes, still, lighting, place, b, x)
+                    background, second = _compare(planes, still, lighting, row, b, x)
                     second -= excused * background if (b < 3) & (second != 0) else _ZERO
-                    distance += precision[a * (a + 1) // 2 + b, place[0], x] * first * second
+                    distance += precision[a * (a + 1) // 2 + b, row.y, x] * first * second
         distance = max(distance, _ZERO)
         out[x] = np.int32(np.float32(255) * distance / (_ONE + distance))
 
 
 @inner
-def _guide_row(planes: Array, still: Array, lighting: Array, place: tuple, out: Array) -> None:
+def _guide_row(planes: Array, still: Array, lighting: Array, row: _Row, out: Array) -> None:
     for c in range(len(planes)):
         for x in range(planes.shape[2]):
-            background, residual = _compare(planes, still, lighting, place, c, x)
+            background, residual = _compare(planes, still, lighting, row, c, x)
             both = background + background + residual + _ONE
-            out[c, place[0], x] = np.int32(np.float32(GUIDE_SCALE) * residual / both)
+            out[c, row.y, x] = np.int32(np.float32(GUIDE_SCALE) * residual / both)
 
 
 @kernel
@@ -101,9 +112,9 @@ def weigh_evidence(
         for i in range(len(levels)):
             planes, still, light = levels[i], stills[i % len(stills)], lighting[i]
             for y in range(first, stop):
-                place = _place(light, y, cell, white)
-                _weigh_row(planes, still, light, place, channels, precision, evidence[i, y])
-                _guide_row(planes, still, light, place, guide[i])
+                row = _row_at(light, y, cell, white)
+                _weigh_row(planes, still, light, row, channels, precision, evidence[i, y])
+                _guide_row(planes, still, light, row, guide[i])
 
 
 @inner
@@ -111,22 +122,22 @@ def _learn_row(
     planes: Array,
     still: Array,
     lighting: Array,
-    place: tuple,
+    row: _Row,
     hidden: Array,
-    rates: tuple,
+    memory: float,
+    follow: bool,
     space: Array,
     moments: Array,
 ) -> None:
     channels, _, width = planes.shape
-    y, memory, follow = place[0], np.float32(rates[0]), rates[1]
-    rate = space[channels]
+    y, rate = row.y, space[channels]
     for x in range(width):
         seen = _ONE if (hidden[y, x] == 0) & (planes[0, y, x] != 0) else _ZERO
-        count = min(moments[0, y, x] + seen, memory)
+        count = min(moments[0, y, x] + seen, np.float32(memory))
         moments[0, y, x], rate[x] = count, seen / max(count, _ONE)
     for a in range(channels):
         for x in range(width):
-            space[a, x] = _compare(planes, still, lighting, place, a, x)[1]
+            space[a, x] = _compare(planes, still, lighting, row, a, x)[1]
         for b in range(a + 1):
             products = moments[1 + a * (a + 1) // 2 + b, y]
             for x in range(width):
@@ -134,7 +145,7 @@ def _learn_row(
         for x in range(width if follow else 0):
             old, level = still[a, y, x], np.float32(planes[a, y, x])
             step = rate[x] * space[a, x]
-            still[a, y, x] = old + (step if old > 0 else level) / _gain(lighting, place, a, x)
+            still[a, y, x] = old + (step if old > 0 else level) / _gain(lighting, row, a, x)
 
 
 @kernel
@@ -145,13 +156,14 @@ def learn_background(
     cell: int,
     white: float,
     hidden: Array,
-    rates: tuple[float, bool],
+    memory: float,
+    follow: bool,
     moments: Array,
 ) -> None:
     """Fold the pixels that are not `hidden` into running means, in place.
 
-    `moments` holds a count, then the lower triangle of the residual's mean outer product. `rates`
-    holds the most that the count may reach, then whether the still is to learn too.
+    `moments` holds a count, then the lower triangle of the residual's mean outer product. The
+    count stops at `memory`. With `follow`, the still learns too.
     """
     for band in prange(lighting.shape[2]):
         space = np.empty((lighting.shape[1], levels.shape[3]), np.float32)
@@ -159,24 +171,24 @@ def learn_background(
         for i in range(len(levels)):
             planes, still, light = levels[i], stills[i % len(stills)], lighting[i]
             for y in range(first, stop):
-                place = _place(light, y, cell, white)
-                _learn_row(planes, still, light, place, hidden[i], rates, space, moments)
+                row = _row_at(light, y, cell, white)
+                _learn_row(planes, still, light, row, hidden[i], memory, follow, space, moments)
 
 
 @inner
 def _size_row(
-    planes: Array, still: Array, lighting: Array, place: tuple, cell: int, sums: Array, out: Array
+    planes: Array, still: Array, lighting: Array, row: _Row, cell: int, sums: Array, out: Array
 ) -> None:
     channels, height, width = planes.shape
-    y = np.int64(place[0])
+    y = np.int64(row.y)
     for c in range(min(channels, 3)):
         for x in range(width):
-            residual = _compare(planes, still, lighting, place, c, x)[1]
+            residual = _compare(planes, still, lighting, row, c, x)[1]
             sums[0, x] += residual * residual
             sums[1, x] += _ONE if planes[c, y, x] else _ZERO
         for x in range(width - 1):  # in pairs, to pass over hot pixels
-            residual = _compare(planes, still, lighting, place, c, x)[1]
-            beside = _compare(planes, still, lighting, place, c, x + 1)[1]
+            residual = _compare(planes, still, lighting, row, c, x)[1]
+            beside = _compare(planes, still, lighting, row, c, x + 1)[1]
             sums[2, x] = max(sums[2, x], min(residual * residual, beside * beside))
     for column in range(out.shape[2] if y % cell == cell - 1 or y == height - 1 else 0):
         total = count = peak = _ZERO
@@ -195,8 +207,8 @@ def residual_sizes(
         sums = np.zeros((3, levels.shape[3]), np.float32)
         still = stills[np.int64(i) % len(stills)]
         for y in range(levels.shape[2]):
-            place = _place(lighting[i], y, cell, white)
-            _size_row(levels[i], still, lighting[i], place, cell, sums, out[i])
+            row = _row_at(lighting[i], y, cell, white)
+            _size_row(levels[i], still, lighting[i], row, cell, sums, out[i])
 
 
 @kernel
@@ -207,8 +219,8 @@ def light_stills(
     for i in prange(len(levels)):
         planes, still, light = levels[i], stills[np.int64(i) % len(stills)], lighting[i]
         for y in range(planes.shape[1]):
-            place = _place(light, y, cell, white)
+            row = _row_at(light, y, cell, white)
             for c in range(len(planes)):
                 for x in range(planes.shape[2]):
-                    background = _compare(planes, still, light, place, c, x)[0]
+                    background = _compare(planes, still, light, row, c, x)[0]
                     out[i, c, y, x] = np.int32(background + np.float32(0.5))

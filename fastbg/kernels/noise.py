@@ -1,5 +1,7 @@
 """From the moments of the residual to the precision that weighs it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastbg._core.arrays import Array
@@ -7,6 +9,15 @@ from fastbg._core.jit import kernel, prange, serial
 from fastbg.kernels.filters import box_blur
 
 _ONE = np.float32(1)
+
+
+class Tolerances(NamedTuple):
+    """The parts of the difference from the background that is not yet an object."""
+
+    deviations: np.float32  #: of a pixel's own noise
+    shade: np.float32  #: a share of the still's own colour
+    floor: np.float32  #: levels along grey
+    tint: np.float32  #: levels across it
 
 
 @serial
@@ -20,12 +31,12 @@ def _pool_term(moments: Array, term: int, radius: int, out: Array) -> None:
 
 
 @serial
-def _invert_row(pooled: Array, still: Array, tolerances: Array, y: int, out: Array) -> None:
+def _invert_row(pooled: Array, still: Array, tolerances: Tolerances, y: int, out: Array) -> None:
     channels, _, width = still.shape
     matrix = np.empty((channels, channels, width), np.float32)
     factor = np.empty(width, np.float32)
-    deviations, shade = tolerances[0] * tolerances[0], tolerances[1] * tolerances[1]
-    floor, tint = tolerances[2] * tolerances[2], tolerances[3] * tolerances[3]
+    deviations, shade = np.square(tolerances.deviations), np.square(tolerances.shade)
+    floor, tint = np.square(tolerances.floor), np.square(tolerances.tint)
     lit = np.float32(min(channels, 3))
     term = 1
     for a in range(channels):
@@ -64,11 +75,12 @@ def _invert_row(pooled: Array, still: Array, tolerances: Array, y: int, out: Arr
 
 
 @kernel
-def invert_noise(moments: Array, still: Array, radius: int, tolerances: Array, out: Array) -> None:
+def invert_noise(
+    moments: Array, still: Array, radius: int, tolerances: Tolerances, out: Array
+) -> None:
     """Write the precision of the covariance that is tolerated at each pixel.
 
-    `tolerances` holds its four parts: a factor on the noise, which is pooled over `radius` pixels;
-    a share of the still's own colour; a floor along grey; and a floor across it.
+    The noise is pooled over `radius` pixels.
     """
     pooled = np.empty(moments.shape, np.float32)
     for term in prange(len(moments)):

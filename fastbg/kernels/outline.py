@@ -113,9 +113,14 @@ def _shadow_pixels(guide: Array, shadow: Array, radius: int, out: Array) -> None
 
 @serial
 def _outline_window(
-    evidence: Array, guide: Array, state: Array, shadow: Array, sizes: Array, out: Array
+    evidence: Array,
+    guide: Array,
+    state: Array,
+    shadow: Array,
+    radius: int,
+    longest: int,
+    out: Array,
 ) -> None:
-    radius, longest = sizes[0], sizes[1]
     raw, seeds, mask = evidence.reshape(-1), state.reshape(-1), out.reshape(-1)
     shaded = np.zeros(evidence.shape, np.uint8)
     in_shade = shaded.reshape(-1)
@@ -165,10 +170,16 @@ def _windows(state: Array, side: int) -> Array:
 
 @serial
 def _outline_frame(
-    evidence: Array, guide: Array, state: Array, shadow: Array, sizes: Array, out: Array
+    evidence: Array,
+    guide: Array,
+    state: Array,
+    shadow: Array,
+    radius: int,
+    longest: int,
+    out: Array,
 ) -> None:
     height, width = state.shape
-    side = 3 * sizes[0]
+    side = 3 * radius
     out.fill(0)
     for box in _windows(state, side):
         top, left = box[0] * side, box[2] * side
@@ -180,7 +191,7 @@ def _outline_frame(
         _copy_window(state, top, left, near_state)
         for c in range(len(guide)):
             _copy_window(guide[c].view(np.uint8), top, left, near_guide[c].view(np.uint8))
-        _outline_window(near_evidence, near_guide, near_state, shadow, sizes, labels)
+        _outline_window(near_evidence, near_guide, near_state, shadow, radius, longest, labels)
         for y in range(shape[0]):
             for x in range(shape[1]):
                 known = out[top + y, np.uint64(left + x)]  # windows may overlap
@@ -189,15 +200,21 @@ def _outline_frame(
 
 @kernel
 def outline_objects(
-    evidence: Array, guide: Array, states: Array, shadow: Array, sizes: Array, out: Array
+    evidence: Array,
+    guide: Array,
+    states: Array,
+    shadow: Array,
+    radius: int,
+    longest: int,
+    out: Array,
 ) -> None:
     """Label the objects and shadows of each frame.
 
-    `shadow` is the usual guide of a cast shadow, or zeros. `sizes` holds, in pixels, the radius and
-    the graph's longest edge.
+    `shadow` is the usual guide of a cast shadow, or zeros. The graph's longest edge has
+    `longest` pixels.
     """
     for i in prange(len(states)):
-        _outline_frame(evidence[i], guide[i], states[i], shadow, sizes, out[i])
+        _outline_frame(evidence[i], guide[i], states[i], shadow, radius, longest, out[i])
 
 
 @kernel

@@ -36,7 +36,7 @@ class Detector(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    """The evidence in some frames, and a first found of it."""
+    """The evidence in some frames, and the candidate regions that it gives."""
 
     evidence: Array  #: `(n, H, W)`, from 0 to 255
     guide: Array  #: `(n, C, H, W)` relative differences from the background
@@ -60,11 +60,8 @@ class Evidence(NamedTuple):
 
     def outline(self, radius: int, shadow: Array) -> Array:
         """Return the labels of `kernels.outline`."""
-        sizes, labels = (
-            np.array([radius, LONGEST_EDGE * radius], np.int64),
-            np.empty_like(self.states),
-        )
-        outline_objects(self.evidence, self.guide, self.states, shadow, sizes, labels)
+        labels, longest = np.empty_like(self.states), LONGEST_EDGE * radius
+        outline_objects(self.evidence, self.guide, self.states, shadow, radius, longest, labels)
         return labels
 
 
@@ -140,4 +137,4 @@ class Comparison:
 
     def learn(self, hidden: Array, moments: Array, *, memory: float, follow: bool) -> None:
         """Fold the pixels that are not hidden into `moments` and, with `follow`, into the still."""
-        learn_background(*self._operands, hidden, (float(memory), follow), moments)
+        learn_background(*self._operands, hidden, float(memory), follow, moments)

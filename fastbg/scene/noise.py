@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg.kernels.noise import invert_noise
+from fastbg.kernels.candidates import SEEDS
+from fastbg.kernels.noise import Tolerances, invert_noise
 from fastbg.kernels.shadows import (
     GUIDE,
     PIXELS,
@@ -137,9 +138,10 @@ class Noise:
         floor = max(strength * FLOOR * scale.span, QUANTA * scale.quantum, 2.0)
         if scale.halved:
             floor = max(floor, _LONE_SPOT * self.grain.deviation)
-        tolerances = np.array([DEVIATIONS, strength * SHADE, floor, TINT * floor]) / sensitivity
+        parts = DEVIATIONS, strength * SHADE, floor, TINT * floor
+        tolerances = Tolerances(*(np.float32(part / sensitivity) for part in parts))
         precision = np.empty_like(self.moments[1:])
-        invert_noise(self.moments, still, grid.radius, tolerances.astype(np.float32), precision)
+        invert_noise(self.moments, still, grid.radius, tolerances, precision)
         middles, peaks = (_clutter(cells) for cells in self.activity)
         seeds = np.minimum(SEED_THRESHOLD + SEED_RISE * middles, HIGHEST_THRESHOLD)
         spots = SPOT_THRESHOLD + SPOT_RISE * peaks
@@ -147,8 +149,8 @@ class Noise:
         thresholds = grid.per_pixel((255 * np.minimum([seeds, spots, lone], 1)).astype(np.uint8))
         # Blurring repeats the border, where a few pixels could so pass for a seed.
         down, across = (min(grid.radius, (side - 1) // 2) for side in thresholds.shape[1:])
-        thresholds[0, :down] = thresholds[0, grid.height - down :] = 255
-        thresholds[0, :, :across] = thresholds[0, :, grid.width - across :] = 255
+        thresholds[SEEDS, :down] = thresholds[SEEDS, grid.height - down :] = 255
+        thresholds[SEEDS, :, :across] = thresholds[SEEDS, :, grid.width - across :] = 255
         return Detector(precision, thresholds, self.shadow())
 
     def note_activity(self, cells: Array) -> None:

@@ -78,7 +78,7 @@ def test_smoothing_on_the_graph(shape, channels, longest, rng):
 
 
 def reading_of(strong, state=SEED, shape=None):
-    """Return the found of a frame with evidence on `strong`, and a guide that shows `shape`."""
+    """Return the reading of a frame with evidence on `strong`, and a guide that shows `shape`."""
     guide = (strong if shape is None else shape)[None, None] * np.int8(60)
     cells = np.zeros((1, 2, 1, 1), np.uint8)
     return Evidence(strong[None] * np.uint8(250), guide, strong[None] * np.uint8(state), cells)

@@ -11,7 +11,7 @@ from scipy import ndimage
 from fastbg.kernels.ages import age_pixels
 from fastbg.kernels.candidates import BODY, GHOST
 from fastbg.kernels.median import median_of_chosen
-from fastbg.kernels.noise import invert_noise
+from fastbg.kernels.noise import Tolerances, invert_noise
 from fastbg.kernels.shadows import BIN_WIDTH, PIXELS, SHARED_TEXTURE, STILL_TEXTURE
 from fastbg.kernels.sums import dot, total
 from fastbg.kernels.survey import CELL, recurrence, texture_match
@@ -191,7 +191,7 @@ def test_the_precision_and_the_evidence_that_it_weighs(frames, rng):
     noise = rng.normal(0, 150, (channels, *shape))
     products = [noise[a] * noise[b] for a, b in zip(*np.tril_indices(channels), strict=True)]
     moments = np.array([rng.integers(0, 9, shape), *products], np.float32)
-    tolerances, precision = np.float32([3, 0.1, 400, 700]), np.empty_like(moments[1:])
+    tolerances, precision = Tolerances(*np.float32([3, 0.1, 400, 700])), np.empty_like(moments[1:])
     invert_noise(moments, frames.stills[0], frames.grid.radius, tolerances, precision)
     expected = np.linalg.inv(
         naive.tolerated_covariance(moments, frames.stills[0], frames.grid.radius, *tolerances)
