@@ -121,12 +121,14 @@ def _confine(allowed: Array, side: int, state: Array) -> None:
 
 
 @serial
-def _judge(planes: Array, still: Array, mean: Array, radius: int, state: Array) -> None:
-    """Erase the regions that hold no seed or spot, and mark the ghosts."""
+def _judge(
+    planes: Array, still: Array, mean: Array, radius: int, ghosts: bool, state: Array
+) -> None:
+    """Erase the regions that hold no seed or spot, and perhaps mark the ghosts."""
     runs, labels, regions = regions_of(state)
     strongest = region_peaks(runs, labels, regions, state)
     tallies = np.zeros((regions, 2))
-    for run in range(len(runs)):
+    for run in range(len(runs) if ghosts else 0):
         if strongest[labels[run]] >= SPOT:
             _run_votes(planes, still, mean, state, runs[run], radius, tallies[labels[run]])
     verdicts = np.empty(regions, np.int32)
@@ -146,6 +148,7 @@ def find_candidates(
     steady: Array,
     radius: int,
     cell: int,
+    ghosts: bool,
     states: Array,
     cells: Array,
 ) -> None:
@@ -153,7 +156,8 @@ def find_candidates(
 
     `thresholds` is `(3, H, W)`: what blurred evidence must pass to be a seed, and what all of 2x2
     pixels, or one alone, must pass to be a spot.
-    `steady` is empty, or `(n, h, w)` over squares of `radius`: 0 where no region may lie.
+    `steady` is empty, or `(n, h, w)` over squares of `radius`: 0 where no region may lie. Without
+    `ghosts`, every region is an object.
     """
     for i in prange(len(levels)):
         mean = np.empty(evidence.shape[1:], np.uint8)
@@ -162,7 +166,7 @@ def find_candidates(
         if _mark(evidence[i], mean, thresholds, states[i]):
             if len(steady):
                 _confine(steady[i], radius, states[i])
-            _judge(levels[i], stills[np.int64(i) % len(stills)], mean, radius, states[i])
+            _judge(levels[i], stills[np.int64(i) % len(stills)], mean, radius, ghosts, states[i])
         else:
             states[i].fill(0)
 

@@ -115,7 +115,9 @@ class Comparison:
         residual_sizes(*self._operands, sizes)
         return sizes[:, 0], sizes[:, 1]
 
-    def read(self, detector: Detector, steady: Array = _EVERYWHERE) -> Evidence:
+    def read(
+        self, detector: Detector, steady: Array = _EVERYWHERE, *, ghosts: bool = True
+    ) -> Evidence:
         """Weigh every pixel, and find the candidate objects and ghosts, where it is `steady`."""
         frames, channels, height, width = self.levels.shape
         evidence, states = np.empty((2, frames, height, width), np.uint8)
@@ -130,6 +132,7 @@ class Comparison:
             detector.thresholds,
             steady,
             *lengths,
+            ghosts,
             states,
             cells,
         )

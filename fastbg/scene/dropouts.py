@@ -1,6 +1,7 @@
 """Rows that a lost packet has left flat, or has smeared down from the last good one."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fastbg._core.arrays import Array
 from fastbg.kernels.survey import CELL, row_texture
@@ -11,6 +12,8 @@ from fastbg.scene.frames import Grid, Survey
 _LOST_TEXTURE = 0.05
 #: A band whose mean relative step is below this has no texture to lose.
 _FAINTEST_STEP = 0.002
+#: The share of each row that must be known for a band to be judged.
+_KNOWN_SHARE = 0.4
 
 
 def _bands(survey: Survey) -> Array:
@@ -30,6 +33,9 @@ def usual_texture(survey: Survey) -> Array:
 def blank_dropouts(levels: Array, survey: Survey, usual: Array, grid: Grid) -> tuple[Array, Survey]:
     """Return the frames and their survey, with the rows that were lost as missing data."""
     lost = _bands(survey) @ np.ones(4, np.float32) < 4 * _LOST_TEXTURE * usual
+    if lost.any():  # what is missing already, as beyond the frame's edge, has no texture either
+        known = (survey.greys > 0).mean(axis=2) > _KNOWN_SHARE
+        lost &= sliding_window_view(known, 2 * CELL + 1, axis=1).all(axis=2)
     if not lost.any():
         return levels, survey
     levels = levels.copy()

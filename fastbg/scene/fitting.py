@@ -22,19 +22,20 @@ from fastbg.scene.cuts import STEADY, TRAVEL_LIMIT, UNRELATED, recoloured
 from fastbg.scene.detail import DETAIL_FRAMES, Detail
 from fastbg.scene.dropouts import blank_dropouts, usual_texture
 from fastbg.scene.frames import Grid, Scale, Survey, evenly
+from fastbg.scene.ghosts import remove_ghosts, steady_parts
 from fastbg.scene.lighting import Ratios, Solver, learn_patterns, weighted_patterns
 from fastbg.scene.noise import REFITS, Noise, first_noise
 from fastbg.scene.options import SceneOptions
 from fastbg.scene.sampling import Glimpse, Sample, sample_size
 from fastbg.scene.state import Memory, SceneState
-from fastbg.scene.still import first_still, remove_ghosts, steady_parts
+from fastbg.scene.still import first_still
 from fastbg.scene.updating import MATURE, refreshed
 
 #: Rounds of removing ghosts. More change little.
 GHOST_ROUNDS = 2
 #: Frames of other views may join the sample if the camera is within this share of the frame.
 _BORROWED_TRAVEL = 3 * TRAVEL_LIMIT
-#: A frame is flashed if its exposure is this far from both its neighbours', in log brightness.
+#: A frame is flashed if its exposure is this far above that of those around it, in log brightness.
 _FLASH = 0.25
 
 
@@ -221,13 +222,15 @@ def _learn(
     if len(sample.levels) == 1:
         return background, noise, Solution(np.zeros((1, *grid.cells), np.float32), [], True)
     steady = steady_parts(sample.survey.greys, ratios.exposures)
+    occupied = None
     for _ in range(GHOST_ROUNDS if ghosts else 0):
         found, cells = remove_ghosts(compared, noise.detector(grid, still, scale, 1.0), steady)
-        if found:
+        if found is not None:
+            occupied = found if occupied is None else occupied | found
             background = replace(background)
             noise, compared, ratios = _guess(background, sample)
         noise.note_activity(cells)
-        if not found:
+        if found is None:
             break
     patterns, solution = learn_patterns(ratios, solver)
     strength = noise.strength(grid, still[0], scale)
@@ -235,7 +238,7 @@ def _learn(
         background = replace(background, patterns=patterns, strength=strength)
         ratios = Ratios.of(sample.survey, background.survey) if refit else ratios
         compared = background.light(sample.levels, ratios).smoothed(noise.grain)
-        noise.refit(compared, noise.detector(grid, still, scale, 1.0), follow=True)
+        noise.refit(compared, noise.detector(grid, still, scale, 1.0), occupied, follow=True)
     return replace(background), noise, solution
 
 

@@ -182,14 +182,22 @@ class Noise:
             return (best[GUIDE:] / best[PIXELS]).astype(np.float32)
         return np.zeros(3, np.float32)
 
-    def refit(self, sample: Comparison, detector: Detector, *, follow: bool) -> None:
-        """Learn anew from the sample without its objects. With `follow`, the still learns too."""
+    def refit(
+        self, sample: Comparison, detector: Detector, occupied: Array | None = None, *, follow: bool
+    ) -> None:
+        """Learn anew from the sample without its objects, and without what is known `occupied`.
+
+        With `follow`, the still learns too.
+        """
         hidden, cells = [], []
         self.darkenings[:] = 0
-        for part in sample.parts():
+        for block in sample.grid.blocks(len(sample.levels)):
+            part = sample.at(block)
             found = part.read(detector)
             self.note_darkenings(part, found)
             hidden.append(found.hidden(sample.grid.radius))
+            if occupied is not None:
+                hidden[-1] |= occupied[block]
             cells.append(found.cells)
         self.note_activity(np.concatenate(cells))
         self.moments[0] = 1

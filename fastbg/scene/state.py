@@ -64,8 +64,8 @@ class SceneState:
     history: tuple[Iteration, ...] = ()
     converged: bool = True
 
-    def observe(self, frames: Array, guesses: Array) -> Observation:
-        """Label a few `(n, H, W, C)` frames, given their rough motions."""
+    def observe(self, frames: Array, guesses: Array, *, ghosts: bool = True) -> Observation:
+        """Label a few `(n, H, W, C)` frames, given their rough motions, and without any `ghosts`."""
         background, scale = self.background, self.background.scale
         levels = scale.load(frames)
         survey = background.canvas.frame.survey(levels)
@@ -77,7 +77,7 @@ class SceneState:
             alignment = Alignment(np.repeat(IDENTITY[None], len(frames), 0), never, never)
         registered = background.register(levels, alignment.motions, survey)
         compared = background.light(registered.levels, registered.ratios).smoothed(self.noise.grain)
-        evidence = compared.read(self.detector)
+        evidence = compared.read(self.detector, ghosts=ghosts)
         labels = evidence.outline(background.grid.radius, self.detector.shadow)
         labels = background.canvas.unwarp(labels, alignment.motions)
         labels = finish_labels(labels, levels, frames, scale, self.options.min_area)
@@ -86,10 +86,13 @@ class SceneState:
     def detect(
         self, frames: Array, guesses: Array, labels: Array, progress: Progress | None = None
     ) -> Array:
-        """Write the labels of any number of frames, block by block, and return their motions."""
+        """Write the labels of any number of frames, block by block, and return their motions.
+
+        The whole sample has settled what the ground is, so no single frame may call it a ghost.
+        """
         motions = np.empty_like(guesses)
         for block in self.background.canvas.frame.blocks(len(frames)):
-            seen = self.observe(frames[block], guesses[block])
+            seen = self.observe(frames[block], guesses[block], ghosts=False)
             labels[block], motions[block] = seen.labels, seen.alignment.motions
             if progress:
                 progress(block.stop, len(frames))

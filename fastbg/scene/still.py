@@ -3,22 +3,16 @@
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg._core.clip import spread_sample
-from fastbg.kernels.candidates import GHOST
 from fastbg.kernels.filters import box_blur
 from fastbg.kernels.lighting import FLAT
 from fastbg.kernels.median import median_of_chosen, median_of_columns
 from fastbg.kernels.survey import CELL, recurrence
-from fastbg.scene.comparison import Comparison, Detector
 from fastbg.scene.frames import Grid, Survey
-from fastbg.scene.noise import UNCOVERED_SHARE, quantile
 
 #: The share of the sample that the first still is the median of, and the fewest frames.
 CHOSEN_SHARE, FEWEST_CHOSEN = 0.13, 3
 #: The side of the blocks whose texture is compared, in cells.
 _BLOCK_CELLS = 2
-#: A place is steady if it changes by less than this share, beyond what the noise explains.
-_STEADY_CHANGE = 0.01
 
 
 def temporal_median(frames: Array) -> Array:
@@ -58,51 +52,3 @@ def first_still(levels: Array, survey: Survey, grid: Grid) -> Array:
     chosen = np.ascontiguousarray(chosen.transpose(1, 2, 0))
     median_of_chosen(levels, chosen, _BLOCK_CELLS * grid.cell, still[0])
     return still
-
-
-def _copy_into_still(frames: Comparison, index: int, where: Array) -> None:
-    """Replace the still, where a frame knows better, by that frame under the still's light."""
-    ys, xs = np.nonzero(where & (frames.levels[index, 0] > 0))
-    gains = frames.lighting[index][:-1, ys // frames.grid.cell, xs]
-    frames.stills[0][:, ys, xs] = frames.levels[index][:, ys, xs] / gains
-
-
-def steady_parts(greys: Array, exposures: Array) -> Array:
-    """Tell where each picture is as in the one before or after it."""
-    greys = greys * np.exp(-exposures[:, :1, None])
-    changes = np.abs(greys[1:] - greys[:-1]) / greys[1:]
-    blurred = np.empty_like(changes)
-    for change, out in zip(changes, blurred, strict=True):
-        box_blur(change, CELL // 2, out)
-    quiet = quantile(spread_sample(blurred, 1000)[:, None], UNCOVERED_SHARE)[0]
-    same = blurred < _STEADY_CHANGE + 2 * quiet
-    steady = np.zeros(greys.shape, bool)
-    steady[1:] = same
-    steady[:-1] |= same
-    return steady
-
-
-def remove_ghosts(sample: Comparison, detector: Detector, steady: Array) -> tuple[bool, Array]:
-    """Repair the still where two frames or more show what was behind an object in it.
-
-    Return whether there were any, and the `cells` of the readings on the way.
-    """
-    patches: list[tuple[int, Array]] = []
-    cells = []
-    for block in sample.grid.blocks(len(steady)):
-        evidence = sample.at(block).read(detector, steady[block])
-        cells.append(evidence.cells)
-        certainty = np.where(evidence.states <= GHOST, evidence.states, 0).max(axis=(1, 2))
-        covered = evidence.ghosts(sample.grid.radius).view(bool)
-        patches += zip(certainty, covered, strict=True)
-    order = [i for i in np.argsort([-int(c) for c, _ in patches], kind="stable") if patches[i][0]]
-    votes = np.zeros(sample.levels.shape[2:], np.uint8)
-    for index in order:
-        votes += patches[index][1]
-    pending = votes >= 2
-    found = bool(pending.any())
-    for index in order if found else ():
-        if (where := pending & patches[index][1]).any():
-            _copy_into_still(sample, index, where)
-            pending &= ~where
-    return found, np.concatenate(cells)

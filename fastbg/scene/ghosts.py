@@ -1,0 +1,126 @@
+"""Ghosts: objects that rested for so long that the first still holds them.
+
+Where a frame differs from the still, and the outline of the difference is the still's, that frame
+votes for a ghost. But so does a plain object that covers a mark on the ground. The rest of the shot
+tells the two apart.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastbg._core.arrays import Array
+from fastbg._core.clip import spread_sample
+from fastbg.kernels.candidates import GHOST, THRESHOLD
+from fastbg.kernels.filters import box_blur, dilate
+from fastbg.kernels.survey import CELL
+from fastbg.scene.comparison import Comparison, Detector
+from fastbg.scene.frames import evenly
+from fastbg.scene.noise import UNCOVERED_SHARE, quantile
+
+#: A place is steady if it changes by less than this share, beyond what the noise explains.
+_STEADY_CHANGE = 0.01
+#: A frame backs the still if it differs from it in less than this share of a ghost.
+_BACKING_SHARE = 0.25
+#: With this share of the frames that take a side, the votes for a ghost are conclusive.
+_CONCLUSIVE_SHARE = 0.25
+#: A frame leaves a seam if it differs from the still around a ghost this many times as much as
+#: most frames do. Bare ground would go on into its surroundings.
+_SEAM = 2.0
+#: A place is calm if the pixels around it differ from the still less often than this.
+_CALM_SHARE = 0.02
+#: Pixels at which a seam is looked for.
+_RIM_PIXELS = 256
+
+
+class Repair(NamedTuple):
+    """What a round of `remove_ghosts` found."""
+
+    #: `(n, H, W)`, true where a frame still holds an object that the still was rid of, or None
+    occupied: Array | None
+    cells: Array  #: of the evidence on the way
+
+
+def steady_parts(greys: Array, exposures: Array) -> Array:
+    """Tell where each picture is as in the one before or after it."""
+    greys = greys * np.exp(-exposures[:, :1, None])
+    changes = np.abs(greys[1:] - greys[:-1]) / greys[1:]
+    blurred = np.empty_like(changes)
+    for change, out in zip(changes, blurred, strict=True):
+        box_blur(change, CELL // 2, out)
+    quiet = quantile(spread_sample(blurred, 1000)[:, None], UNCOVERED_SHARE)[0]
+    same = blurred < _STEADY_CHANGE + 2 * quiet
+    steady = np.zeros(greys.shape, bool)
+    steady[1:] = same
+    steady[:-1] |= same
+    return steady
+
+
+def remove_ghosts(sample: Comparison, detector: Detector, steady: Array) -> Repair:
+    """Repair the still where the shot shows what was behind an object in it."""
+    votes, differences = np.empty((2, len(steady), *sample.levels.shape[2:]), bool)
+    certainties, cells = np.empty(len(steady), np.int64), []
+    for block in sample.grid.blocks(len(steady)):
+        evidence = sample.at(block).read(detector, steady[block])
+        cells.append(evidence.cells)
+        states, differences[block] = evidence.states, evidence.evidence > THRESHOLD
+        certainties[block] = (states * (states <= GHOST)).max(axis=(1, 2))
+        votes[block] = evidence.ghosts(sample.grid.radius).view(bool)
+    calm = _weigh_votes(sample, differences, votes)
+    pending = _seconded(votes)
+    if not pending.any():
+        return Repair(None, np.concatenate(cells))
+    calm &= pending
+    for index in np.argsort(-certainties, kind="stable")[: np.count_nonzero(certainties)]:
+        ys, xs = np.nonzero(pending & votes[index] & (sample.levels[index, 0] > 0))
+        gains = sample.lighting[index][:-1, ys // sample.grid.cell, xs]
+        sample.stills[0][:, ys, xs] = sample.levels[index][:, ys, xs] / gains
+        pending[ys, xs] = False
+    return Repair(np.greater(calm, votes, out=votes), np.concatenate(cells))
+
+
+def _seconded(votes: Array) -> Array:
+    return votes.sum(axis=0, dtype=np.uint8) >= 2
+
+
+def _weigh_votes(sample: Comparison, differences: Array, votes: Array) -> Array:
+    """Annul the votes that the rest of the shot speaks against.
+
+    Return where the surroundings are calm, so that a change there is surely an object's.
+    """
+    candidates = _seconded(votes)
+    calm = np.zeros_like(candidates)
+    if not candidates.any():
+        return calm
+    from scipy import ndimage
+
+    grown = candidates.astype(np.uint8)
+    dilate(grown, sample.grid.radius, np.int64(1))
+    regions, _ = ndimage.label(grown)
+    for number, box in enumerate(ndimage.find_objects(regions), 1):
+        region, ballots = regions[box] == number, votes[:, *box]
+        place = region & candidates[box]
+        voters, areas = ballots[:, place].any(axis=1), differences[:, *box][:, place].sum(axis=1)
+        backers = ~voters & (areas < _BACKING_SHARE * np.median(areas[voters]))
+        conclusive = voters.sum() >= _CONCLUSIVE_SHARE * (voters | backers).sum()
+        # The ground comes back exactly as it was. An object seldom does, and never often.
+        backing = backers[voters | backers]
+        returns = np.count_nonzero(backing[1:] > backing[:-1]) + backing[0] - 1
+        ys, xs = np.nonzero(region & ~place)
+        if returns > conclusive:
+            ballots &= ~region
+        elif len(ys) and not conclusive:
+            few = evenly(0, len(ys), _RIM_PIXELS)
+            misfits = _misfits(sample, ys[few] + box[0].start, xs[few] + box[1].start)
+            ballots[misfits > _SEAM * np.median(misfits)] &= ~region
+        stirred = np.count_nonzero(differences[:, *box][:, ys, xs])
+        calm[box] |= region & (stirred < _CALM_SHARE * len(ys) * len(votes))
+    return calm
+
+
+def _misfits(sample: Comparison, ys: Array, xs: Array) -> Array:
+    """Return each frame's median distance from the still at some pixels, under its exposure."""
+    frames = sample.unsmoothed()
+    exposures = np.median(frames.lighting[:, :-1, :, :: frames.grid.cell], axis=(2, 3))
+    lit = frames.stills[:, :, ys, xs] * exposures[..., None]
+    return np.median(np.abs(frames.levels[:, :, ys, xs] - lit).mean(axis=1), axis=1) + 1
