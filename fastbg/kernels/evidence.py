@@ -55,19 +55,24 @@ def _weigh_row(
     lighting: Array,
     row: _Row,
     channels: tuple,
+    gain: np.float32,
+    pedestal: np.float32,
     precision: Array,
     out: Array,
 ) -> None:
     """Write `z2 / (1 + z2)`, for the squared Mahalanobis distance `z2` of each residual."""
     # A tuple's length is known at compile time, so the channels unroll and stay in registers.
     count = len(channels)
+    # The exposure amplifies the noise. It was also applied to the pedestal, which no light touches.
+    amplification, black_error = max(gain * gain, _ONE), abs(gain - _ONE) * pedestal
     for x in range(len(out)):
-        along, length = _ZERO, _ONE
+        along, length, total = _ZERO, _ONE, _ZERO
         for c in range(min(count, 3)):
             background, residual = _compare(planes, still, lighting, row, c, x)
             along, length = along + residual * background, length + background * background
-        uncertainty = _gain(lighting, row, count, x)
-        excused = min(max(along / length, -uncertainty), uncertainty)  # as a change of lighting
+            total += background
+        slack = _gain(lighting, row, count, x) * length + black_error * total
+        excused = min(max(along, -slack), slack) / length  # as a change of lighting
         distance = _ZERO
         for a in range(count):
             background, first = _compare(planes, still, lighting, row, a, x)
@@ -78,7 +83,7 @@ def _weigh_row(
                     second -= excused * background if (b < 3) & (second != 0) else _ZERO
                     distance += precision[a * (a + 1) // 2 + b, row.y, x] * first * second
         distance = max(distance, _ZERO)
-        out[x] = np.int32(np.float32(255) * distance / (_ONE + distance))
+        out[x] = np.int32(np.float32(255) * distance / (amplification + distance))
 
 
 @inner
@@ -98,14 +103,17 @@ def weigh_evidence(
     cell: int,
     white: float,
     channels: tuple,
+    gains: Array,
+    pedestal: np.float32,
     precision: Array,
     evidence: Array,
     guide: Array,
 ) -> None:
     """Write each pixel's evidence of an object, from 0 to 255, and the guide that outlines it.
 
-    `channels` is any tuple of that length. `precision` holds the lower triangle of the inverse
-    covariance, doubled off the diagonal.
+    `channels` is any tuple of that length, `gains` is each frame's exposure, and `pedestal` the
+    level of black. `precision` holds the lower triangle of the inverse covariance,
+    doubled off the diagonal.
     """
     for band in prange(lighting.shape[2]):
         first, stop = np.int64(band) * cell, min((np.int64(band) + 1) * cell, levels.shape[2])
@@ -113,7 +121,17 @@ def weigh_evidence(
             planes, still, light = levels[i], stills[i % len(stills)], lighting[i]
             for y in range(first, stop):
                 row = _row_at(light, y, cell, white)
-                _weigh_row(planes, still, light, row, channels, precision, evidence[i, y])
+                _weigh_row(
+                    planes,
+                    still,
+                    light,
+                    row,
+                    channels,
+                    gains[i],
+                    pedestal,
+                    precision,
+                    evidence[i, y],
+                )
                 _guide_row(planes, still, light, row, guide[i])
 
 

@@ -24,7 +24,9 @@ def _middle(rows: Array, out: Array) -> None:
 
 
 @serial
-def _chosen_band(levels: Array, chosen: Array, side: int, band: int, out: Array) -> None:
+def _chosen_band(
+    levels: Array, gains: Array, chosen: Array, side: int, band: int, out: Array
+) -> None:
     channels, height, width = out.shape
     blocks, count = chosen.shape
     rows = np.empty((count, width), np.float32)
@@ -34,17 +36,21 @@ def _chosen_band(levels: Array, chosen: Array, side: int, band: int, out: Array)
                 first = np.uint64(block * side)
                 for k in range(count):
                     frame = chosen[block, k]
+                    gain = gains[frame, c]
                     for i in range(min(side, width - block * side)):
                         level = levels[frame, c, y, first + np.uint64(i)]
-                        rows[k, first + np.uint64(i)] = np.float32(level) if level else _UNKNOWN
+                        rows[k, first + np.uint64(i)] = level * gain if level else _UNKNOWN
             _middle(rows, out[c, y])
 
 
 @kernel
-def median_of_chosen(levels: Array, chosen: Array, side: int, out: Array) -> None:
-    """Write each pixel's median over the few frames that `chosen` lists for its block."""
+def median_of_chosen(levels: Array, gains: Array, chosen: Array, side: int, out: Array) -> None:
+    """Write each pixel's median over the few frames that `chosen` lists for its block.
+
+    Each frame's channels are first multiplied by their `gains`.
+    """
     for band in prange(len(chosen)):
-        _chosen_band(levels, chosen[band], side, np.int64(band), out)
+        _chosen_band(levels, gains, chosen[band], side, np.int64(band), out)
 
 
 @kernel

@@ -18,6 +18,7 @@ class Tolerances(NamedTuple):
     shade: np.float32  #: a share of the still's own colour
     floor: np.float32  #: levels along grey
     tint: np.float32  #: levels across it
+    ringing: np.float32  #: a share of the steps between the still's pixels nearby
 
 
 @serial
@@ -31,12 +32,26 @@ def _pool_term(moments: Array, term: int, radius: int, out: Array) -> None:
 
 
 @serial
+def _pool_steps(still: Array, radius: int, out: Array) -> None:
+    """Write the mean squared step from each known pixel of a plane to the next, across and down."""
+    height, width = still.shape
+    squares = np.zeros((height, width), np.float32)
+    for y in range(height - 1):
+        for x in range(width - 1):
+            here, right, below = still[y, x], still[y, x + 1], still[y + 1, x]
+            square = (right - here) * (right - here) + (below - here) * (below - here)
+            squares[y, x] = square if here * right * below > 0 else np.float32(0)
+    box_blur(squares, radius, out)
+
+
+@serial
 def _invert_row(pooled: Array, still: Array, tolerances: Tolerances, y: int, out: Array) -> None:
     channels, _, width = still.shape
     matrix = np.empty((channels, channels, width), np.float32)
     factor = np.empty(width, np.float32)
     deviations, shade = np.square(tolerances.deviations), np.square(tolerances.shade)
     floor, tint = np.square(tolerances.floor), np.square(tolerances.tint)
+    steps = pooled[len(pooled) - 1]
     lit = np.float32(min(channels, 3))
     term = 1
     for a in range(channels):
@@ -47,8 +62,10 @@ def _invert_row(pooled: Array, still: Array, tolerances: Tolerances, y: int, out
             least = (floor / np.float32(3) - tint / lit) * np.float32(a < 3) + tint * np.float32(
                 a == b
             )
+            ringing = np.square(tolerances.ringing) * np.float32(a == b < 3)
             for x in range(width):
                 noise = deviations * pooled[term, y, x] / (pooled[0, y, x] + np.float32(0.5))
+                noise += ringing * steps[y, x]
                 matrix[a, b, x] = margin * (noise + along * still[a, y, x] * still[b, y, x]) + least
             for x in range(width if a != b else 0):
                 matrix[b, a, x] = matrix[a, b, x]
@@ -80,10 +97,14 @@ def invert_noise(
 ) -> None:
     """Write the precision of the covariance that is tolerated at each pixel.
 
-    The noise is pooled over `radius` pixels.
+    The noise is pooled over `radius` pixels, and the steps over twice that.
     """
-    pooled = np.empty(moments.shape, np.float32)
-    for term in prange(len(moments)):
-        _pool_term(moments, np.int64(term), radius, pooled[term])
-    for y in prange(moments.shape[1]):
+    terms, height, width = moments.shape
+    pooled = np.empty((terms + 1, height, width), np.float32)
+    for term in prange(terms + 1):
+        if term < terms:
+            _pool_term(moments, np.int64(term), radius, pooled[term])
+        else:
+            _pool_steps(still[0], 2 * radius, pooled[term])
+    for y in prange(height):
         _invert_row(pooled, still, tolerances, np.int64(y), out)

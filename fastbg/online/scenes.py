@@ -10,9 +10,11 @@ from fastbg._core.threads import thread_limit
 from fastbg.scene.camera import IDENTITY, compose
 from fastbg.scene.cuts import PROBE_STEP, CutDetector, relit
 from fastbg.scene.fitting import fit_view, guesses_from
+from fastbg.scene.frames import Scale
 from fastbg.scene.options import SceneOptions
 from fastbg.scene.sampling import Glimpse, Sample
 from fastbg.scene.state import Observation, SceneState
+from fastbg.scene.switches import mend, same_place
 from fastbg.scene.updating import YOUNG, learn_frame
 
 #: The ages, in frames, at which a young scene is fitted anew by the batch method.
@@ -83,8 +85,9 @@ class Scenes:
         if scene != before or outgrown:
             self.early, self.relit_for = [], 0
             if scene not in self.states or scene == before:
+                still = self._carried_still(frame)
                 first = Sample([Glimpse(0, frame[0], IDENTITY)])
-                self.states[scene] = fit_view(first, self.options, age=0)
+                self.states[scene] = fit_view(first, self.options, still, age=0)
             self._put_first(scene, self.states[scene])
             state, seen = self.glance(frame)
         assert state is not None and seen is not None
@@ -101,6 +104,30 @@ class Scenes:
         self.states[scene] = learn_frame(state, frame, seen)
         self.previous, self.logs, self.time = frame[0], seen.registered.ratios.logs, self.time + 1
         return state, seen
+
+    def _carried_still(self, frame: Array) -> Array | None:
+        """After a switch, return the frame without the objects that the last scene had found."""
+        state = self.current
+        if state is None or self.previous is None or not (state.trusted or state.age >= YOUNG):
+            return None
+        background, motions = state.background, state.motion[None]
+        grid, scale = background.canvas.frame, Scale.of(frame, self.options.data_range)
+        levels = scale.load(frame)
+        last = state.observe(self.previous[None], motions)
+        other = background.canvas.unwarp(last.compared.backgrounds(), motions)
+        hidden = background.canvas.unwarp(last.evidence.hidden(2 * grid.radius), motions)[0] > 0
+        if not hidden.any() or not same_place(grid.survey(levels), grid.survey(other)):
+            return None
+        still = levels.astype(np.float32)
+        mend(still, other, hidden, ~hidden, grid)
+        picture = frame[0].astype(scale.black.dtype)
+        side = 1 + scale.halved
+        hidden, filled = (
+            x.repeat(side, 0).repeat(side, 1)[: len(picture), : picture.shape[1]]
+            for x in (hidden, scale.to_units(still)[0])
+        )
+        picture[hidden] = filled[hidden]
+        return read_only(picture)
 
     def _scene_of(self, frame: Array, seen: Observation | None, before: int | None) -> int:
         """Ask the cut detector now and then, and whenever the picture changes suddenly."""

@@ -11,7 +11,7 @@ from fastbg._core.caching import cached_property
 from fastbg.scene.camera import Camera, Canvas
 from fastbg.scene.comparison import Comparison
 from fastbg.scene.detail import Detail
-from fastbg.scene.dropouts import blank_dropouts, usual_texture
+from fastbg.scene.dropouts import Usual, blank_dropouts
 from fastbg.scene.frames import Grid, Scale, Survey, as_levels
 from fastbg.scene.lighting import Ratios
 
@@ -50,22 +50,23 @@ class Background:
         return Camera.of(self.canvas.crop(self.survey.greys[0], radius), radius, still=True)
 
     @cached_property
-    def _usual_texture(self) -> Array:
-        return usual_texture(self.survey)
+    def _usual(self) -> Usual:
+        return Usual.of(self.survey, self.scale)
 
     def register(self, levels: Array, motions: Array, survey: Survey | None = None) -> Registered:
         """Lay frames on the canvas, without the rows that they lost. `survey` may be theirs."""
         if survey is None or not self.canvas.holds_as_is(motions):
             levels = self.canvas.warp(levels, motions)
             survey = self.grid.survey(levels)
-        levels, survey = blank_dropouts(levels, survey, self._usual_texture, self.grid)
+        levels, survey = blank_dropouts(levels, survey, self._usual, self.grid)
         return Registered(levels, survey, Ratios.of(survey, self.survey))
 
     def light(self, levels: Array, ratios: Ratios) -> Comparison:
         """Light the still for each frame."""
         patterns = self.patterns.reshape(-1, math.prod(self.grid.cells))
         lighting = ratios.lighting(patterns, self.grid, self.strength)
-        return Comparison(self.grid, self.scale.white, levels, self.still, lighting)
+        gains = np.exp(ratios.exposures[:, 0])
+        return Comparison(self.grid, self.scale.white, levels, self.still, lighting, gains)
 
     def render(self, frames: Array, motions: Array, out: Array) -> None:
         """Write the backgrounds of `(n, H, W, C)` frames, in their own units."""

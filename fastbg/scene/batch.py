@@ -49,7 +49,7 @@ class Fitter:
         sample = run.sample
         if sample not in self._states:
             self._states[sample] = fit_view(sample, self.options, self._still)
-            sample.own, sample.borrowed = [], []
+            sample.own, sample.borrowed, sample.neighbours = [], [], []
         state = self._states[sample]
         if self._unmatched is not None:
             self._unmatched = None if state.trusted else self._unmatched + len(run.frames)

@@ -10,12 +10,14 @@ from fastbg.kernels.candidates import GHOST, SEED, cover, find_candidates
 from fastbg.kernels.evidence import learn_background, light_stills, residual_sizes, weigh_evidence
 from fastbg.kernels.grain import smooth_grain
 from fastbg.kernels.outline import outline_objects
-from fastbg.scene.frames import Grid
+from fastbg.scene.frames import PEDESTAL, Grid
 
 #: The longest edge of the graph that smooths the evidence, in radii.
 LONGEST_EDGE = 4
 #: Around an object, this many radii are kept out of what is learnt, for its faint parts.
 _HIDDEN_MARGIN = 3
+#: The noise that is learnt covers exposures within this factor.
+USUAL_GAIN = 1.15
 _EVERYWHERE = np.empty((0, 0, 0), bool)
 
 
@@ -74,14 +76,15 @@ class Comparison:
     levels: Array  #: `(n, C, H, W)` uint16
     stills: Array  #: `(1 or n, C, H, W)` float32
     lighting: Array  #: `(n, C + 1, rows, W)`
+    gains: Array  #: `(n,)` float32: the exposure of each frame as a whole
     raw: Array | None = None  #: the levels before smoothing, if they were smoothed
 
     def at(self, frames: slice) -> "Comparison":
         """Return the comparison of some of the frames."""
         stills = self.stills if len(self.stills) == 1 else self.stills[frames]
         raw = None if self.raw is None else self.raw[frames]
-        levels, lighting = self.levels[frames], self.lighting[frames]
-        return Comparison(self.grid, self.white, levels, stills, lighting, raw)
+        levels, lighting, gains = self.levels[frames], self.lighting[frames], self.gains[frames]
+        return Comparison(self.grid, self.white, levels, stills, lighting, gains, raw)
 
     def unsmoothed(self) -> "Comparison":
         """Undo `smoothed`, which lends the frames the still's finest texture."""
@@ -123,7 +126,11 @@ class Comparison:
         evidence, states = np.empty((2, frames, height, width), np.uint8)
         guide = np.empty(self.levels.shape, np.int8)
         cells = np.empty((frames, 2, *self.grid.cells), np.uint8)
-        weigh_evidence(*self._operands, (0,) * channels, detector.precision, evidence, guide)
+        unusual = self.gains / self.gains.clip(1 / USUAL_GAIN, USUAL_GAIN)
+        pedestal = np.float32(PEDESTAL * self.white)
+        weigh_evidence(
+            *self._operands, (0,) * channels, unusual, pedestal, detector.precision, evidence, guide
+        )
         lengths = self.grid.radius, self.grid.cell
         find_candidates(
             self.levels,

@@ -20,7 +20,7 @@ from fastbg.scene.camera import (
 from fastbg.scene.comparison import Comparison
 from fastbg.scene.cuts import STEADY, TRAVEL_LIMIT, UNRELATED, recoloured
 from fastbg.scene.detail import DETAIL_FRAMES, Detail
-from fastbg.scene.dropouts import blank_dropouts, usual_texture
+from fastbg.scene.dropouts import Usual, blank_dropouts
 from fastbg.scene.frames import Grid, Scale, Survey, evenly
 from fastbg.scene.ghosts import remove_ghosts, steady_parts
 from fastbg.scene.lighting import Ratios, Solver, learn_patterns, weighted_patterns
@@ -28,7 +28,8 @@ from fastbg.scene.noise import REFITS, Noise, first_noise
 from fastbg.scene.options import SceneOptions
 from fastbg.scene.sampling import Glimpse, Sample, sample_size
 from fastbg.scene.state import Memory, SceneState
-from fastbg.scene.still import first_still
+from fastbg.scene.still import first_still, most_typical
+from fastbg.scene.switches import mend_from_other_side, same_place
 from fastbg.scene.updating import MATURE, refreshed
 
 #: Rounds of removing ghosts. More change little.
@@ -53,12 +54,6 @@ def guesses_from(origin: Array, poses: Array) -> Array:
     if (poses == origin).all():
         return np.repeat(IDENTITY[None], len(poses), axis=0)
     return compose(inverse(origin), poses)
-
-
-def _typical(greys: Array) -> int:
-    """Return the index of the picture nearest to the median of all."""
-    thin = np.nan_to_num(greys[:, ::4, ::4])
-    return int(np.abs(thin - np.sort(thin, axis=0)[len(thin) // 2]).sum(axis=(1, 2)).argmin())
 
 
 class _Reference:
@@ -119,7 +114,7 @@ def fit_view(
     levels = scale.load([glimpse.frame for glimpse in own])
     survey = grid.survey(levels)
     travels = travel(guesses_from(own[0].pose, own[-1].pose[None]), grid)[0] > TRAVEL_LIMIT / 2
-    typical = len(own) // 2 if travels else _typical(survey.greys)
+    typical = len(own) // 2 if travels else most_typical(survey.greys)
     view = survey.at(slice(typical, typical + 1))
     reference = _Reference(view, own[typical].pose, scale, grid, options.stabilize)
     reference.note_unrest(own, survey)
@@ -140,13 +135,18 @@ def fit_view(
     if not canvas.holds_as_is(motions):
         levels = canvas.warp(levels, motions)
         survey = canvas.grid.survey(levels)
-    aligned = _sound(Aligned([g.frame for g in glimpses], motions, levels, survey), canvas.grid)
+    aligned = _sound(
+        Aligned([g.frame for g in glimpses], motions, levels, survey), scale, canvas.grid
+    )
     del levels
     known = None if still is None else _known_still(still, pose, reference, canvas, aligned.survey)
     trusted &= known is not None
     start = first_still(aligned.levels, aligned.survey, canvas.grid) if known is None else known
+    for neighbour in sample.neighbours if known is None else ():
+        nearest_first = neighbour[:: 1 if neighbour[0].time > own[0].time else -1]
+        _mend_by(nearest_first, start, aligned, reference, canvas)
     background = Background(scale, canvas, start, Detail.blank(canvas, scale, own[0].frame.shape))
-    background, noise, solution = _learn(background, aligned, options.solver, ghosts=not trusted)
+    background, noise, solution = _learn(background, aligned, options.solver, trusted=trusted)
     if scale.halved:
         background = _with_detail(background, aligned)
     lightings = weighted_patterns(solution.low_rank.reshape(len(solution.low_rank), -1))[1]
@@ -168,9 +168,9 @@ def fit_view(
     return refreshed(state)
 
 
-def _sound(sample: Aligned, grid: Grid) -> Aligned:
+def _sound(sample: Aligned, scale: Scale, grid: Grid) -> Aligned:
     """Blank the rows that frames lost, and leave out the frames that are flashed or mostly lost."""
-    usual = usual_texture(sample.survey)
+    usual = Usual.of(sample.survey, scale)
     levels, survey = blank_dropouts(sample.levels, sample.survey, usual, grid)
     sample = sample._replace(levels=levels, survey=survey)
     known = np.count_nonzero(survey.colours[:, 0] > 0, axis=(1, 2))
@@ -205,30 +205,55 @@ def _known_still(
     return levels * gains[:, None, None]
 
 
-def _guess(background: Background, sample: Aligned) -> tuple[Noise, Comparison, Ratios]:
+def _mend_by(
+    neighbour: list[Glimpse], still: Array, sample: Aligned, reference: _Reference, canvas: Canvas
+) -> None:
+    """Mend a still by another scene's frames, if they show the same place in another look.
+
+    The objects that it was rid of are blanked in the sample, or they would be learnt as noise.
+    """
+    frames = [neighbour[i].frame for i in evenly(0, len(neighbour), len(sample.levels))]
+    middle, frame_grid, grid = frames[len(frames) // 2], canvas.frame, canvas.grid
+    scale = Scale.of([middle], None)
+    if not same_place(frame_grid.survey(scale.load([middle])), reference.survey):
+        return
+    levels = scale.load(frames)
+    glimpses = [Glimpse(0, frame, reference.origin) for frame in frames]
+    levels = canvas.warp(levels, reference.locate(glimpses, frame_grid.survey(levels)))
+    survey = grid.survey(levels)
+    other = first_still(levels, survey, grid)
+    occupied = mend_from_other_side(still, sample.survey, other, survey, grid)
+    np.copyto(sample.levels, 0, where=occupied[:, None])
+
+
+def _guess(
+    background: Background, sample: Aligned, trusted: bool
+) -> tuple[Noise, Comparison, Ratios]:
     ratios = Ratios.of(sample.survey, background.survey)
     compared = background.light(sample.levels, ratios)
-    noise, compared = first_noise(compared, background.scale, even=len(sample.levels) == 1)
+    noise, compared = first_noise(
+        compared, background.scale, trusted=trusted or len(sample.levels) == 1
+    )
     noise.contrast = max(noise.contrast, ratios.contrast(background.survey))
     return noise, compared, ratios
 
 
 def _learn(
-    background: Background, sample: Aligned, solver: Solver, *, ghosts: bool
+    background: Background, sample: Aligned, solver: Solver, *, trusted: bool
 ) -> tuple[Background, Noise, Solution]:
     """Refine the background's still in place, and learn its lighting and its noise."""
     grid, scale, still = background.grid, background.scale, background.still
-    noise, compared, ratios = _guess(background, sample)
+    noise, compared, ratios = _guess(background, sample, trusted)
     if len(sample.levels) == 1:
         return background, noise, Solution(np.zeros((1, *grid.cells), np.float32), [], True)
     steady = steady_parts(sample.survey.greys, ratios.exposures)
     occupied = None
-    for _ in range(GHOST_ROUNDS if ghosts else 0):
+    for _ in range(0 if trusted else GHOST_ROUNDS):
         found, cells = remove_ghosts(compared, noise.detector(grid, still, scale, 1.0), steady)
         if found is not None:
             occupied = found if occupied is None else occupied | found
             background = replace(background)
-            noise, compared, ratios = _guess(background, sample)
+            noise, compared, ratios = _guess(background, sample, trusted)
         noise.note_activity(cells)
         if found is None:
             break

@@ -15,7 +15,7 @@ from fastbg.kernels.levels import TOP_LEVEL, Units, load_levels
 from fastbg.kernels.survey import CELL, survey
 
 #: Level 0 lies this share of the brightness below black, which keeps ratios of dark pixels calm.
-_PEDESTAL = 0.04
+PEDESTAL = 0.04
 #: 0 is black if it lies within this many spans below the picture. Data with a larger offset, such
 #: as temperatures, get a black of their own, this many spans below.
 _SPANS_TO_ZERO, _SPANS_TO_BLACK = 10, 4
@@ -26,6 +26,7 @@ _HEADROOM = 4.0
 #: Frames that a scale is fitted to.
 _SCALE_FRAMES = 16
 #: With fewer distinct values, their spacing is the scene's contrast and not a quantisation step.
+#: Whole numbers of this size or more still have a step of 1.
 _QUANTISED_VALUES = 16
 #: The side of a square frame in which the radius is one pixel.
 _SIDE_PER_RADIUS = 140
@@ -70,11 +71,12 @@ class Scale:
             top = np.fmin(np.fmax.reduce(ends, axis=None), high + _SPANS_TO_TOP * span)
             zero = low - (_SPANS_TO_BLACK if low > 0 else 0.25) * span
             zero = 0.0 if 0 <= low <= _SPANS_TO_ZERO * span else zero
-            zero -= _PEDESTAL * max(high - zero, span)
+            zero -= PEDESTAL * max(high - zero, span)
             gain = TOP_LEVEL / (_HEADROOM * max(top - zero, span))
             black[group], per_unit[group] = zero, gain
         steps = np.diff(np.unique(values[~np.isnan(values)]).astype(np.float64))
-        quantum = steps.min() if len(steps) >= _QUANTISED_VALUES else 0.0
+        whole = frames[0].dtype.kind in "iu" and max(abs(low), abs(high)) >= _QUANTISED_VALUES
+        quantum = steps.min() if len(steps) >= _QUANTISED_VALUES else float(whole)
         halved = height * width >= HALVED_PIXELS
         quantum /= 1 + halved  # rounding errors average out as noise does
         span, white, quantum = (float(length * gain) for length in (span, top - zero, quantum))

@@ -63,20 +63,19 @@ def remove_ghosts(sample: Comparison, detector: Detector, steady: Array) -> Repa
     for block in sample.grid.blocks(len(steady)):
         evidence = sample.at(block).read(detector, steady[block])
         cells.append(evidence.cells)
-        states, differences[block] = evidence.states, evidence.evidence > THRESHOLD
-        certainties[block] = (states * (states <= GHOST)).max(axis=(1, 2))
+        certainties[block] = (evidence.states * (evidence.states <= GHOST)).max(axis=(1, 2))
+        differences[block] = evidence.evidence > THRESHOLD
         votes[block] = evidence.ghosts(sample.grid.radius).view(bool)
-    calm = _weigh_votes(sample, differences, votes)
+    occupied = _weigh_votes(sample, differences, votes) if _seconded(votes).any() else None
     pending = _seconded(votes)
     if not pending.any():
         return Repair(None, np.concatenate(cells))
-    calm &= pending
     for index in np.argsort(-certainties, kind="stable")[: np.count_nonzero(certainties)]:
         ys, xs = np.nonzero(pending & votes[index] & (sample.levels[index, 0] > 0))
         gains = sample.lighting[index][:-1, ys // sample.grid.cell, xs]
         sample.stills[0][:, ys, xs] = sample.levels[index][:, ys, xs] / gains
         pending[ys, xs] = False
-    return Repair(np.greater(calm, votes, out=votes), np.concatenate(cells))
+    return Repair(occupied, np.concatenate(cells))
 
 
 def _seconded(votes: Array) -> Array:
@@ -84,43 +83,37 @@ def _seconded(votes: Array) -> Array:
 
 
 def _weigh_votes(sample: Comparison, differences: Array, votes: Array) -> Array:
-    """Annul the votes that the rest of the shot speaks against.
-
-    Return where the surroundings are calm, so that a change there is surely an object's.
-    """
-    candidates = _seconded(votes)
-    calm = np.zeros_like(candidates)
-    if not candidates.any():
-        return calm
+    """Annul the votes that the rest of the shot speaks against, and return `Repair.occupied`."""
     from scipy import ndimage
 
+    candidates, occupied = _seconded(votes), np.zeros_like(votes)
     grown = candidates.astype(np.uint8)
     dilate(grown, sample.grid.radius, np.int64(1))
     regions, _ = ndimage.label(grown)
     for number, box in enumerate(ndimage.find_objects(regions), 1):
-        region, ballots = regions[box] == number, votes[:, *box]
-        place = region & candidates[box]
-        voters, areas = ballots[:, place].any(axis=1), differences[:, *box][:, place].sum(axis=1)
+        region, ballots, changed = regions[box] == number, votes[:, *box], differences[:, *box]
+        place, rim = region & candidates[box], region & ~candidates[box]
+        voters, areas = ballots[:, place].any(axis=1), changed[:, place].sum(axis=1)
         backers = ~voters & (areas < _BACKING_SHARE * np.median(areas[voters]))
-        conclusive = voters.sum() >= _CONCLUSIVE_SHARE * (voters | backers).sum()
-        # The ground comes back exactly as it was. An object seldom does, and never often.
         backing = backers[voters | backers]
-        returns = np.count_nonzero(backing[1:] > backing[:-1]) + backing[0] - 1
-        ys, xs = np.nonzero(region & ~place)
-        if returns > conclusive:
-            ballots &= ~region
-        elif len(ys) and not conclusive:
-            few = evenly(0, len(ys), _RIM_PIXELS)
-            misfits = _misfits(sample, ys[few] + box[0].start, xs[few] + box[1].start)
-            ballots[misfits > _SEAM * np.median(misfits)] &= ~region
-        stirred = np.count_nonzero(differences[:, *box][:, ys, xs])
-        calm[box] |= region & (stirred < _CALM_SHARE * len(ys) * len(votes))
-    return calm
+        if voters.sum() < _CONCLUSIVE_SHARE * len(backing):
+            # The ground comes back exactly as it was. An object seldom does.
+            voters &= np.count_nonzero(backing[1:] > backing[:-1]) + backing[0] <= 1
+            ys, xs = np.nonzero(rim)
+            voters &= _seamless(sample, ys + box[0].start, xs + box[1].start)
+            ballots[~voters] &= ~region
+        # Among leaves or under clouds, the other look is no object, and has to be learnt as well.
+        calm = changed[:, rim].sum() < _CALM_SHARE * rim.sum() * len(votes)
+        if calm and voters.sum() >= 2:
+            occupied[:, *box][~voters] |= place
+    return occupied
 
 
-def _misfits(sample: Comparison, ys: Array, xs: Array) -> Array:
-    """Return each frame's median distance from the still at some pixels, under its exposure."""
-    frames = sample.unsmoothed()
-    exposures = np.median(frames.lighting[:, :-1, :, :: frames.grid.cell], axis=(2, 3))
-    lit = frames.stills[:, :, ys, xs] * exposures[..., None]
-    return np.median(np.abs(frames.levels[:, :, ys, xs] - lit).mean(axis=1), axis=1) + 1
+def _seamless(sample: Comparison, ys: Array, xs: Array) -> Array:
+    """Tell which frames show the still at these pixels about as well as most frames do."""
+    frames, few = sample.unsmoothed(), evenly(0, len(ys), _RIM_PIXELS)
+    if not len(few):
+        return np.ones(len(frames.levels), bool)
+    lit = frames.stills[:, :, ys[few], xs[few]] * frames.gains[:, None, None]
+    misfits = np.abs(frames.levels[:, :, ys[few], xs[few]] - lit).mean(axis=(1, 2))
+    return misfits <= _SEAM * np.median(misfits) + 1

@@ -31,6 +31,9 @@ SHADE = 0.11
 FLOOR = 0.027
 #: Codecs keep colour worse than brightness, so across grey the floor is this many times higher.
 TINT = 1.8
+#: A codec's errors grow with the detail nearby, and change at each keyframe. As faint objects lower
+#: the floor that covers them, up to this share of the steps between pixels takes its place.
+RINGING = 1.0
 #: Objects cause both of those, so together they are at most this share of the objects' contrast.
 CONTRAST_SHARE = 0.17
 #: Steps of a quantised video that are always tolerated, since codecs drift by that much.
@@ -103,17 +106,18 @@ class Noise:
     grain: Grain = Grain()  # noqa: RUF009
 
     @classmethod
-    def guess(cls, sample: Comparison, *, even: bool = False) -> "Noise":
+    def guess(cls, sample: Comparison, *, trusted: bool = False) -> "Noise":
         """Start from each cell's quietest frames, with no masks yet.
 
-        With `even`, for a single frame, no cell may be much noisier than most.
+        What differs from a `trusted` still all the time is an object, however large. No cell may
+        then be much noisier than most.
         """
         grid, channels = sample.grid, sample.levels.shape[1]
         means, peaks = sample.residuals()
         quiet = np.minimum(
             quantile(means, UNCOVERED_SHARE), _ODD_VARIANCE * quantile(means, UNCOVERED_SHARE / 2)
         )
-        around = np.median(quiet) if even else _widespread(quiet)
+        around = np.median(quiet) if trusted else _widespread(quiet)
         variance = grid.per_pixel(np.minimum(quiet, _ODD_VARIANCE * around))
         # This is wide enough both for channels that move together and for independent ones.
         shares = [1.5 if a == b else 0.5 for a in range(channels) for b in range(a + 1)]
@@ -138,7 +142,8 @@ class Noise:
         floor = max(strength * FLOOR * scale.span, QUANTA * scale.quantum, 2.0)
         if scale.halved:
             floor = max(floor, _LONE_SPOT * self.grain.deviation)
-        parts = DEVIATIONS, strength * SHADE, floor, TINT * floor
+        ringing = RINGING * (1 - strength) * self.grain.coded
+        parts = DEVIATIONS, strength * SHADE, floor, TINT * floor, ringing
         tolerances = Tolerances(*(np.float32(part / sensitivity) for part in parts))
         precision = np.empty_like(self.moments[1:])
         invert_noise(self.moments, still, grid.radius, tolerances, precision)
@@ -206,14 +211,14 @@ class Noise:
 
 
 def first_noise(
-    sample: Comparison, scale: Scale, *, even: bool = False
+    sample: Comparison, scale: Scale, *, trusted: bool = False
 ) -> tuple[Noise, Comparison]:
     """Guess the noise of unsmoothed frames. Return it, and them smoothed."""
-    noise = Noise.guess(sample, even=even)
+    noise = Noise.guess(sample, trusted=trusted)
     grain = measure_grain(sample, scale, noise.contrast)
     if grain.passes:
         sample = sample.smoothed(grain)
-        noise = Noise.guess(sample, even=even)
+        noise = Noise.guess(sample, trusted=trusted)
     if grain.coded:
         noise.contrast = max(noise.contrast, CODEC_CONTRAST * scale.span)
     noise.grain = grain

@@ -8,7 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +47,8 @@ class Sample:
 
     own: list[Glimpse]
     borrowed: list[Glimpse] = field(default_factory=list)  #: from other views of the scene
+    #: Of the views of other scenes that come just before it or after it.
+    neighbours: list[list[Glimpse]] = field(default_factory=list)
     #: Above 0 if this is the main view of the main scene so far; later ones rank higher.
     rank: int = 0
 
@@ -185,8 +187,16 @@ class Scout:
         samples = {n: self._sample(n) for n in lengths}
         learnt = [n for n, s in samples.items() if len(s.own) + len(s.borrowed) >= SHORTEST]
         samples = {n: samples[n] for n in learnt or [n for n, _ in lengths.most_common(1)]}
+        brief = {n for n, view in views.items() if len(view.glimpses) < _FEWEST_SAMPLES}
         for n in sorted(samples, key=lengths.__getitem__):
             samples[n].rank = self._ranking.rank(views[n].scene, lengths[n])
+        order = [n for n, _ in groupby(v.view for v in self._verdicts if v.view not in brief)]
+        for number, sample in samples.items():
+            beside = (b if a == number else a for a, b in pairwise(order) if number in (a, b))
+            others = [views[n] for n in dict.fromkeys(beside)][:2]
+            sample.neighbours = [
+                v.glimpses.copy() for v in others if v.scene != views[number].scene
+            ]
         runs, first, serving = [], 0, next(iter(samples), 0)
         for number, group in groupby(numbers):
             part = slice(first, first := first + len(list(group)))

@@ -43,9 +43,8 @@ def masks_against(clip: Clip, backdrop: Array) -> Array:
         stills = (
             scale.load(read_only(backdrop[which])).astype(np.float32) if static is None else static
         )
-        return Comparison(
-            grid, scale.white, levels, stills, even_lighting(len(levels), channels, grid)
-        )
+        lighting, gains = even_lighting(len(levels), channels, grid), np.ones(len(levels), "f4")
+        return Comparison(grid, scale.white, levels, stills, lighting, gains)
 
     noise, sample = first_noise(compare(evenly(0, frames, sample_size(clip.frames[0]) // 2)), scale)
     for _ in range(REFITS):

@@ -65,7 +65,7 @@ class SceneState:
     converged: bool = True
 
     def observe(self, frames: Array, guesses: Array, *, ghosts: bool = True) -> Observation:
-        """Label a few `(n, H, W, C)` frames, given their rough motions, and without any `ghosts`."""
+        """Label `(n, H, W, C)` frames, given their rough motions. `ghosts` get no label."""
         background, scale = self.background, self.background.scale
         levels = scale.load(frames)
         survey = background.canvas.frame.survey(levels)
@@ -86,13 +86,10 @@ class SceneState:
     def detect(
         self, frames: Array, guesses: Array, labels: Array, progress: Progress | None = None
     ) -> Array:
-        """Write the labels of any number of frames, block by block, and return their motions.
-
-        The whole sample has settled what the ground is, so no single frame may call it a ghost.
-        """
+        """Write the labels of any number of frames, block by block, and return their motions."""
         motions = np.empty_like(guesses)
         for block in self.background.canvas.frame.blocks(len(frames)):
-            seen = self.observe(frames[block], guesses[block], ghosts=False)
+            seen = self.observe(frames[block], guesses[block], ghosts=not self.trusted)
             labels[block], motions[block] = seen.labels, seen.alignment.motions
             if progress:
                 progress(block.stop, len(frames))

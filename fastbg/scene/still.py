@@ -8,11 +8,14 @@ from fastbg.kernels.lighting import FLAT
 from fastbg.kernels.median import median_of_chosen, median_of_columns
 from fastbg.kernels.survey import CELL, recurrence
 from fastbg.scene.frames import Grid, Survey
+from fastbg.scene.lighting import Ratios
 
 #: The share of the sample that the first still is the median of, and the fewest frames.
 CHOSEN_SHARE, FEWEST_CHOSEN = 0.13, 3
 #: The side of the blocks whose texture is compared, in cells.
 _BLOCK_CELLS = 2
+#: What a frame's score loses for each unit of log brightness from the usual exposure.
+_ODD_EXPOSURE = 0.2
 
 
 def temporal_median(frames: Array) -> Array:
@@ -21,6 +24,12 @@ def temporal_median(frames: Array) -> Array:
     rows = np.ascontiguousarray(frames).reshape(len(frames), -1)
     median_of_columns(rows, median.reshape(-1))
     return median
+
+
+def most_typical(greys: Array) -> int:
+    """Return the index of the picture nearest to the median of all."""
+    thin = np.nan_to_num(greys[:, ::4, ::4])
+    return int(np.abs(thin - np.sort(thin, axis=0)[len(thin) // 2]).sum(axis=(1, 2)).argmin())
 
 
 def _with_surroundings(scores: Array) -> Array:
@@ -47,8 +56,11 @@ def first_still(levels: Array, survey: Survey, grid: Grid) -> Array:
     for axis in (1, 2):
         unseen = np.add.reduceat(unseen, np.arange(0, unseen.shape[axis], _BLOCK_CELLS), axis)
     count = min(max(FEWEST_CHOSEN, int(CHOSEN_SHARE * len(levels))) | 1, len(levels))
+    # Blocks take different frames, and must not be a patchwork of exposures.
+    exposures = Ratios.of(survey, survey.at(np.array([most_typical(survey.greys)]))).exposures
+    scores -= _ODD_EXPOSURE * np.abs(exposures[:, :1, None])
     chosen = np.argsort(10 * unseen - scores, axis=0, kind="stable")[:count]
     still = np.empty((1, *levels.shape[1:]), np.float32)
     chosen = np.ascontiguousarray(chosen.transpose(1, 2, 0))
-    median_of_chosen(levels, chosen, _BLOCK_CELLS * grid.cell, still[0])
+    median_of_chosen(levels, np.exp(-exposures), chosen, _BLOCK_CELLS * grid.cell, still[0])
     return still

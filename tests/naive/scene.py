@@ -90,22 +90,30 @@ def symmetric(triangle, channels):
 def evidence(frames, precision):
     """`precision` is `(H, W, C, C)`."""
     backgrounds, residuals, _, uncertainty = compare(frames)
+    gains = (frames.gains / frames.gains.clip(1 / 1.15, 1.15))[:, None, None]
     lit, residuals = backgrounds[:, :3], residuals.copy()
-    along = (residuals[:, :3] * lit).sum(axis=1) / (1 + (lit**2).sum(axis=1))
+    length = 1 + (lit**2).sum(axis=1)
+    along = (residuals[:, :3] * lit).sum(axis=1) / length
+    uncertainty += np.abs(gains - 1) * 0.04 * frames.white * lit.sum(axis=1) / length
     residuals[:, :3] -= (
         along.clip(-uncertainty, uncertainty)[:, None] * lit * (residuals[:, :3] != 0)
     )
     distances = np.einsum("nayx,yxab,nbyx->nyx", residuals, precision, residuals)
+    distances /= np.maximum(gains, 1) ** 2
     return 255 * distances / (1 + distances)
 
 
-def tolerated_covariance(moments, still, radius, deviations, shade, floor, tint):
+def tolerated_covariance(moments, still, radius, deviations, shade, floor, tint, ringing):
     channels = len(still)
     pooled = np.array([blur(moments[0] * term, radius) for term in moments[1:]])
     noise = symmetric(pooled / (blur(moments[0], radius) + 0.5), channels)
     lit = np.arange(channels) < 3
     colour = np.moveaxis(still, 0, -1) * lit
     covariance = deviations**2 * noise + shade**2 * colour[..., None] * colour[..., None, :]
+    here, right, below = still[0, :-1, :-1], still[0, :-1, 1:], still[0, 1:, :-1]
+    steps = ((right - here) ** 2 + (below - here) ** 2) * (here * right * below > 0)
+    steps = blur(np.pad(steps, (0, 1)), 2 * radius)
+    covariance += ringing**2 * steps[..., None, None] * np.diag(lit)
     grey = np.outer(lit, lit)
     least = floor**2 / 3 * grey + tint**2 * (np.eye(channels) - grey / lit.sum())
     return covariance * (1 + 0.001 * np.eye(channels)) + least

@@ -51,14 +51,17 @@ def comparisons(draw, stills=(1, 3)):
     lighting = rng.uniform(0.9, 1.1, (3, channels + 1, grid.cells[0], grid.width))
     lighting[:, -1] = np.abs(lighting[:, -1] - 1) / 3
     levels = some_levels(rng, grid, channels)
-    return Comparison(grid, 11000.0, levels, still, lighting.astype(np.float32))
+    return Comparison(
+        grid, 11000.0, levels, still, lighting.astype(np.float32), np.float32([1, 0.5, 2])
+    )
 
 
 def plain_comparison(frames, still):
     """Compare `(n, H, W)` grey pictures with one, in even light."""
     grid, levels = Grid(*still.shape, 1), (100 * frames[:, None]).astype(np.uint16)
     stills = (100 * still[None, None]).astype(np.float32)
-    return Comparison(grid, 65535.0, levels, stills, even_lighting(len(frames), 1, grid))
+    lighting, gains = even_lighting(len(frames), 1, grid), np.ones(len(frames), np.float32)
+    return Comparison(grid, 65535.0, levels, stills, lighting, gains)
 
 
 def plain_detector(grid):
@@ -191,7 +194,10 @@ def test_the_precision_and_the_evidence_that_it_weighs(frames, rng):
     noise = rng.normal(0, 150, (channels, *shape))
     products = [noise[a] * noise[b] for a, b in zip(*np.tril_indices(channels), strict=True)]
     moments = np.array([rng.integers(0, 9, shape), *products], np.float32)
-    tolerances, precision = Tolerances(*np.float32([3, 0.1, 400, 700])), np.empty_like(moments[1:])
+    tolerances, precision = (
+        Tolerances(*np.float32([3, 0.1, 400, 700, 0.5])),
+        np.empty_like(moments[1:]),
+    )
     invert_noise(moments, frames.stills[0], frames.grid.radius, tolerances, precision)
     expected = np.linalg.inv(
         naive.tolerated_covariance(moments, frames.stills[0], frames.grid.radius, *tolerances)
@@ -318,9 +324,10 @@ def test_the_median_of_chosen_frames(grid, channels, count, rng):
     levels = some_levels(rng, grid, channels, frames=9, missing=0.3)
     chosen = rng.integers(9, size=(*grid.cells, count))
     out = np.empty(levels.shape[1:], np.float32)
-    median_of_chosen(levels, chosen, grid.cell, out)
+    gains = rng.uniform(0.5, 2, (9, channels)).astype(np.float32)
+    median_of_chosen(levels, gains, chosen, grid.cell, out)
     picks = grid.per_pixel(np.moveaxis(chosen, -1, 0))[:, None]
-    values = np.sort(np.take_along_axis(levels, picks, axis=0), axis=0)
+    values = np.sort(np.take_along_axis(levels * gains[..., None, None], picks, axis=0), axis=0)
     missing = np.sum(values == 0, axis=0, keepdims=True)
     middle = missing + (count - missing - 1) // 2
     np.testing.assert_array_equal(out, np.take_along_axis(values, middle, axis=0)[0])

@@ -1,0 +1,102 @@
+"""Carrying a still across a switch: to infrared, to grey, to another lamp or resolution.
+
+The scene on the other side shows the same things in another look. Where this side has hardly seen
+its ground, that side may have.
+"""
+
+import numpy as np
+
+from fastbg._core.arrays import Array
+from fastbg.scene.frames import Grid, Survey, as_levels, evenly
+from fastbg.scene.lighting import Ratios
+
+#: The share of their texture that two looks of one scene have in common, at the least.
+SAME_PLACE = 0.1
+#: A frame shows the still if it is within this share of it, or twice as far as most places are.
+_MATCH = 0.03
+#: The ground is in doubt where fewer frames than this share show the still.
+_DOUBTFUL = 0.3
+#: An object stood at the switch if one of so many frames next to it differs by this share.
+_NEAREST_FRAMES, _COVERED = 3, 0.15
+#: Pixels that the map from one look to the other is fitted to.
+_FITTED_PIXELS = 4000
+
+
+def same_place(first: Survey, second: Survey) -> bool:
+    """Tell whether the first pictures of two surveys have the same things in the same places."""
+    return bool(Ratios.of(first.at(slice(1)), second).texture[0] >= SAME_PLACE)
+
+
+def _blurred(picture: Array, radius: int) -> Array:
+    from scipy import ndimage
+
+    return ndimage.uniform_filter(picture, 2 * radius + 1, np.float32)
+
+
+def _changes(still: Array, sample: Survey, grid: Grid) -> Array:
+    """Return how far each pooled frame is from the still, as a share of it."""
+    survey = grid.survey(as_levels(still))
+    gains = np.exp(Ratios.of(sample, survey).exposures[:, :3].mean(axis=1))
+    changes = np.abs(sample.greys / (gains[:, None, None] * survey.greys) - 1)
+    return np.array([_blurred(change, 2) for change in np.nan_to_num(changes, nan=1)])
+
+
+def _shown(changes: Array) -> Array:
+    return changes < max(_MATCH, 2 * float(np.median(changes[:, ::4, ::4])))
+
+
+def _unpooled(pictures: Array, grid: Grid) -> Array:
+    return pictures.repeat(grid.radius, -2).repeat(grid.radius, -1)[
+        ..., : grid.height, : grid.width
+    ]
+
+
+def mend_from_other_side(
+    still: Array, sample: Survey, other: Array, other_sample: Survey, grid: Grid
+) -> Array:
+    """Where objects hide the ground from one side of a switch, take it from the other.
+
+    The stills are `(1, C, H, W)`, and the first changes in place. The other side's frames start
+    at the switch. Return `(n, H, W)`, true where this side's frames hold the objects.
+    """
+    from scipy import ndimage
+
+    changes_there = _changes(other, other_sample, grid)
+    seen, seen_there = (
+        _shown(changes).mean(axis=0) for changes in (_changes(still, sample, grid), changes_there)
+    )
+    regions, count = ndimage.label((seen < _DOUBTFUL) & (seen_there > 2 * seen + _DOUBTFUL / 3))
+    # Leaves that stir only on this side are no object: nothing stood there at the switch.
+    covered = changes_there[:_NEAREST_FRAMES].max(axis=0) > _COVERED
+    shares = np.append(0, ndimage.mean(covered, regions, np.arange(1, count + 1)))
+    hidden = ndimage.maximum_filter(shares[regions] > _DOUBTFUL, 5)
+    sure = ~hidden & (np.minimum(seen, seen_there) >= _DOUBTFUL)
+    mend(still, other, _unpooled(hidden, grid), _unpooled(sure, grid), grid)
+    return _unpooled(hidden & ~_shown(_changes(still, sample, grid)), grid)
+
+
+def mend(still: Array, other: Array, hidden: Array, sure: Array, grid: Grid) -> None:
+    """Fill a still's `hidden` pixels from one of another look, which is alike where `sure`."""
+    known = (still[0, 0] > 0) & (other[0, 0] > 0)
+    if (hidden & known).any() and (sure & known).any():
+        np.copyto(
+            still[0], _translated(other[0], still[0], sure & known, grid), where=hidden & known
+        )
+
+
+def _translated(source: Array, target: Array, sure: Array, grid: Grid) -> Array:
+    """Return a `(C, H, W)` picture in the look of another, which shows the same where `sure`."""
+    logs, wanted = (np.log(np.maximum(picture, 1)) for picture in (source, target))
+    logs -= logs.mean(axis=(1, 2), keepdims=True)
+    terms = np.concatenate([np.ones_like(logs[:1]), logs, logs.mean(axis=0, keepdims=True) ** 2])
+    places = np.flatnonzero(sure)
+    places = places[evenly(0, len(places), _FITTED_PIXELS)]
+    known, answers = (x.reshape(len(x), -1)[:, places].T for x in (terms, wanted))
+    mix = np.linalg.lstsq(known, answers, rcond=1e-3)[0]
+    guess = np.tensordot(mix, terms, (0, 0))
+    # What one map leaves, such as a lamp's fall-off, goes on from the nearest sure places.
+    for radius in (16 * grid.cell, 4 * grid.cell, grid.cell):
+        weight = _blurred(sure, radius) + np.float32(0.02)
+        for plane, goal in zip(guess, wanted, strict=True):
+            plane += _blurred((goal - plane) * sure, radius) / weight
+    return np.exp(guess)
