@@ -18,7 +18,7 @@ class Tolerances(NamedTuple):
     shade: np.float32  #: a share of the still's own colour
     floor: np.float32  #: levels along grey
     tint: np.float32  #: levels across it
-    ringing: np.float32  #: a share of the steps between the still's pixels nearby
+    ringing: np.float32  #: levels, where the still's pixels nearby differ by as much
 
 
 @serial
@@ -65,7 +65,7 @@ def _invert_row(pooled: Array, still: Array, tolerances: Tolerances, y: int, out
             ringing = np.square(tolerances.ringing) * np.float32(a == b < 3)
             for x in range(width):
                 noise = deviations * pooled[term, y, x] / (pooled[0, y, x] + np.float32(0.5))
-                noise += ringing * steps[y, x]
+                noise += min(ringing, steps[y, x])
                 matrix[a, b, x] = margin * (noise + along * still[a, y, x] * still[b, y, x]) + least
             for x in range(width if a != b else 0):
                 matrix[b, a, x] = matrix[a, b, x]

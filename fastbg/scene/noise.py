@@ -31,9 +31,9 @@ SHADE = 0.11
 FLOOR = 0.027
 #: Codecs keep colour worse than brightness, so across grey the floor is this many times higher.
 TINT = 1.8
-#: A codec's errors grow with the detail nearby, and change at each keyframe. As faint objects lower
-#: the floor that covers them, up to this share of the steps between pixels takes its place.
-RINGING = 1.0
+#: A codec's errors grow with the detail nearby, and change at each keyframe. Until a strong object has
+#: raised the floor over them, this share of the span is tolerated around detail.
+RINGING = 0.05
 #: Objects cause both of those, so together they are at most this share of the objects' contrast.
 CONTRAST_SHARE = 0.17
 #: Steps of a quantised video that are always tolerated, since codecs drift by that much.
@@ -142,7 +142,8 @@ class Noise:
         floor = max(strength * FLOOR * scale.span, QUANTA * scale.quantum, 2.0)
         if scale.halved:
             floor = max(floor, _LONE_SPOT * self.grain.deviation)
-        ringing = RINGING * (1 - strength) * self.grain.coded
+        faintness = np.interp(self.contrast / (CODEC_CONTRAST * scale.span), (1, 1.5), (1, 0))
+        ringing = RINGING * scale.span * faintness * self.grain.coded
         parts = DEVIATIONS, strength * SHADE, floor, TINT * floor, ringing
         tolerances = Tolerances(*(np.float32(part / sensitivity) for part in parts))
         precision = np.empty_like(self.moments[1:])

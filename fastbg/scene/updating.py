@@ -9,7 +9,7 @@ from fastbg._core.arrays import Array
 from fastbg.kernels.ages import age_pixels
 from fastbg.kernels.levels import TOP_LEVEL
 from fastbg.scene.camera import IDENTITY, compose, travel
-from fastbg.scene.frames import Scale, as_levels
+from fastbg.scene.frames import PEDESTAL, Scale, as_levels
 from fastbg.scene.grain import measure_grain
 from fastbg.scene.lighting import RANK, Ratios, weighted_patterns
 from fastbg.scene.noise import USUAL, contrast_of, nearby
@@ -60,6 +60,8 @@ def refreshed(state: SceneState) -> SceneState:
 
 def learn_frame(state: SceneState, frame: Array, seen: Observation) -> SceneState:
     """Count a `(1, H, W, C)` frame that `state` observed, and learn from it whatever is due."""
+    if not (seen.registered.survey.colours > 0).any():  # the whole frame was lost
+        return state
     frame_grid = state.background.canvas.frame
     age, motion = state.age + 1, seen.alignment.motions[0]
     unrest = state.unrest + (float(seen.alignment.clearly[0]) - state.unrest) / _RECENT
@@ -142,7 +144,8 @@ def _learn_noise(state: SceneState, frame: Array, seen: Observation) -> SceneSta
 def _exposed(state: SceneState, frame: Array, exposures: Array) -> SceneState:
     """Brighten the still, and take on the frame's range and, if need be, its levels."""
     background, noise, old = state.background, state.noise, state.background.scale
-    still = background.still * np.exp(exposures)[..., None, None]
+    light = np.maximum(background.still - np.float32(PEDESTAL * old.white), 0)
+    still = background.still + light * np.expm1(exposures)[..., None, None]
     scale = Scale.of(frame, state.options.data_range)
     factors = (scale.per_unit / old.per_unit).astype(np.float32)
     offsets = ((old.black - scale.black) * scale.per_unit).astype(np.float32)

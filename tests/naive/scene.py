@@ -113,7 +113,7 @@ def tolerated_covariance(moments, still, radius, deviations, shade, floor, tint,
     here, right, below = still[0, :-1, :-1], still[0, :-1, 1:], still[0, 1:, :-1]
     steps = ((right - here) ** 2 + (below - here) ** 2) * (here * right * below > 0)
     steps = blur(np.pad(steps, (0, 1)), 2 * radius)
-    covariance += ringing**2 * steps[..., None, None] * np.diag(lit)
+    covariance += np.minimum(ringing**2, steps)[..., None, None] * np.diag(lit)
     grey = np.outer(lit, lit)
     least = floor**2 / 3 * grey + tint**2 * (np.eye(channels) - grey / lit.sum())
     return covariance * (1 + 0.001 * np.eye(channels)) + least

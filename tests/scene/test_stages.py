@@ -195,7 +195,7 @@ def test_the_precision_and_the_evidence_that_it_weighs(frames, rng):
     products = [noise[a] * noise[b] for a, b in zip(*np.tril_indices(channels), strict=True)]
     moments = np.array([rng.integers(0, 9, shape), *products], np.float32)
     tolerances, precision = (
-        Tolerances(*np.float32([3, 0.1, 400, 700, 0.5])),
+        Tolerances(*np.float32([3, 0.1, 400, 700, 2500])),
         np.empty_like(moments[1:]),
     )
     invert_noise(moments, frames.stills[0], frames.grid.radius, tolerances, precision)
