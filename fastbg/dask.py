@@ -66,7 +66,7 @@ def separate(
     Args:
         video: A Dask array of `(T, H, W)` or `(T, H, W, C)`, chunked in any way.
         method: The name of a batch method.
-        chunk: Frames in a task. By default, as in `fastbg.stream`.
+        chunk: Frames in a task. By default, as many as fit a fixed amount of memory.
         **options: The method's options.
     """
     still = options.pop("still", None)
@@ -79,7 +79,7 @@ def separate(
     floats = np.result_type(video.dtype, np.float32)
     masks, backgrounds = [], []
     if still is not None:
-        like = np.zeros(video.shape[1:], floats)
+        like = video[0].compute()
         plan = plan.with_still(Source(like[None]), like)
     spans = _spans(video, plan) if plan.has_model else []
     for start in range(0, len(video), cut.length):

@@ -74,7 +74,7 @@ def _video(size: tuple[int, int, int], colour: bool, dtype: type, options: dict[
 
 def _build(result: Any) -> None:
     for name in "mask", "background", "foreground", "still":
-        getattr(result, name, None)  # the result for a single frame has no still
+        getattr(result, name)
 
 
 def _run_pipeline(

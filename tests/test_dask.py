@@ -100,3 +100,11 @@ def test_wrong_calls_fail_at_once(client):
         remote.separate(dask.array.from_array(VIDEO), "online")
     with pytest.raises(fastbg.InputError, match="no 'masks'"):
         remote.stream(client, VIDEO, keep=["masks"])
+
+
+def test_a_still_reaches_the_tasks():
+    video, still = VIDEO.copy(), np.median(VIDEO, axis=0).astype(np.uint8)
+    video[:, 34:44, 20:30] = 250, 30, 30
+    masks = remote.separate(video, still=still, chunk=50).mask.compute(scheduler="synchronous")
+    assert masks[:, 36:42, 22:28].all()
+    assert np.array_equal(masks, fastbg.strpca(video, still=still).mask)

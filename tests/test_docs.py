@@ -39,6 +39,7 @@ def stand_ins(tmp_path_factory):
     (folder / "recordings").mkdir()
     for name in "day.mp4", "flies.mp4", "recordings/monday.mp4", "recordings/tuesday.mp4":
         shutil.copy(street, folder / name)
+    Image.fromarray(scene.still.round().astype(np.uint8)).save(folder / "empty.png")
     tifffile.imwrite(folder / "cells.tif", scene.video[..., 1] * np.uint16(16))
     sequence = folder / "dataset/baseline/highway"
     for name, frames in (

@@ -20,6 +20,12 @@ def ground(kind="smooth", height=48, width=64, seed=0):
     return 40 + 100 * values
 
 
+def tinted(height=48, width=64):
+    """Return a smooth colour picture, whose channels have part of their texture in common."""
+    shared, *own = (ground("smooth", height, width, seed) for seed in range(4))
+    return np.dstack([0.8 * shared + 0.4 * channel for channel in own])
+
+
 def repeated(picture, frames):
     return np.repeat(picture[None], frames, axis=0)
 

@@ -113,14 +113,12 @@ class OnlineSTRPCA:
             labels, shot = np.zeros(ready.shape[:3], np.uint8), Shot(range(1), None, IDENTITY[None])
             model = self.model if self._scenes.current else None
             return FrameSeparation(clip, labels, [shot], model, self.parameters)
-        if cut and not self.frozen:
-            self._scenes = Scenes.of(self._options)
         threads = self._common.threads or thread_count()
         with kernel_threads(1 if ready.size < _THREADED_PIXELS * ready.shape[3] else threads):
             if self.frozen and self._scenes.current:
                 state, seen = self._scenes.glance(ready)
             else:
-                state, seen = self._scenes.learn(ready, threads)
+                state, seen = self._scenes.learn(ready, threads, cut=cut)
                 self._dtype = picture.dtype
         shot = Shot(range(1), state.background, seen.alignment.motions)
         model = SceneModel(state, picture.shape)

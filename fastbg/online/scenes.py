@@ -73,11 +73,13 @@ class Scenes:
             state = self._refit(state, [Glimpse(0, frame[0], state.origin)], keep_still=True)
         return state, state.observe(frame, state.motion[None])
 
-    def learn(self, frame: Array, threads: int) -> tuple[SceneState, Observation]:
-        """Do `glance` with the scene that the frame shows, and learn from it."""
+    def learn(self, frame: Array, threads: int, *, cut: bool) -> tuple[SceneState, Observation]:
+        """Do `glance` with the scene that the frame shows, or starts by a `cut`, and learn."""
+        if cut:
+            self.cuts.known = []
         before = next(iter(self.states), None)
         state, seen = self.glance(frame) if self.states else (None, None)
-        scene = self._scene_of(frame[0], seen, before)
+        scene = self._scene_of(frame[0], seen)
         # The still follows dusk, but not a light that doubles within seconds and stays so.
         unlike = state and seen and relit(seen.registered.survey, state.background.survey)
         self.relit_for = self.relit_for + 1 if unlike else 0
@@ -129,14 +131,14 @@ class Scenes:
         picture[hidden] = filled[hidden]
         return read_only(picture)
 
-    def _scene_of(self, frame: Array, seen: Observation | None, before: int | None) -> int:
+    def _scene_of(self, frame: Array, seen: Observation | None) -> int:
         """Ask the cut detector now and then, and whenever the picture changes suddenly."""
         since = self.time - self.cuts.time
-        if before is not None and seen and self.logs is not None and since < PROBE_STEP:
+        if self.cuts.known and seen and self.logs is not None and since < PROBE_STEP:
             logs = seen.registered.ratios.logs
             calm = logs.shape == self.logs.shape and np.abs(logs - self.logs).mean() < _SUDDEN
             if calm and seen.registered.ratios.likeness[0] > 0:
-                return before
+                return self.cuts.known[0].scene
         skipped = [self.previous.view] if self.previous is not None and since > 1 else []
         return self.cuts.see(self.time, frame, skipped)[-1].scene
 

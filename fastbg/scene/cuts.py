@@ -187,6 +187,11 @@ class CutDetector:
         if in_sight:
             current.age += elapsed
             self._keep_up(time, frame, survey, kept.texture)
+            # Only now is it known how much texture the first step should have kept.
+            third = current.age == time - current.key_time == 2 and not moved
+            if third and Ratios.of(survey, current.key).resemblance(step.texture)[0] < UNRELATED:
+                self.begin(time, frame)
+                return time - 1
         return self.give_up(frame, self.patience)
 
     def give_up(self, frame: Array, patience: int) -> int:

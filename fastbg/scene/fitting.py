@@ -195,7 +195,10 @@ def _known_still(
     levels = canvas.warp(levels, motions)
     survey = canvas.grid.survey(levels)
     ratios = Ratios.of(sample, survey)
-    shown = np.maximum(ratios.likeness, ratios.texture)
+    # Objects add texture to the frames, and noise to a single picture. What both have must match.
+    lasting = np.median(Ratios.of(sample, sample).texture[1:]) if len(sample.greys) > 1 else 0
+    texture = min(float(lasting), float(Ratios.of(survey, survey).texture[0]))
+    shown = np.maximum(ratios.resemblance(texture), ratios.texture)
     best = slice(shown.argmax(), shown.argmax() + 1)
     if shown.max() < UNRELATED or recoloured(
         Ratios(*(r[best] for r in ratios)), sample.at(best), survey

@@ -31,8 +31,8 @@ SHADE = 0.11
 FLOOR = 0.027
 #: Codecs keep colour worse than brightness, so across grey the floor is this many times higher.
 TINT = 1.8
-#: A codec's errors grow with the detail nearby, and change at each keyframe. Until a strong object has
-#: raised the floor over them, this share of the span is tolerated around detail.
+#: A codec's errors grow with the detail nearby, and change at each keyframe. Until a strong object
+#: has raised the floor over them, this share of the span is tolerated around detail.
 RINGING = 0.05
 #: Objects cause both of those, so together they are at most this share of the objects' contrast.
 CONTRAST_SHARE = 0.17

@@ -58,11 +58,11 @@ class SceneOptions(NamedTuple):
         )
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> "SceneOptions":
-        """Undo `plain`."""
+    def from_plain(cls, plain: dict[str, Any], solver: Solver) -> "SceneOptions":
+        """Undo `plain`, which leaves out the solver's."""
         common = Options(plain["sensitivity"], plain["min_area"], data_range=plain["data_range"])
         own = {name: plain[name] for name in ("stabilize", "hold", "basis_update", "modes")}
-        return cls.of(common, **own)
+        return cls.of(common, solver=solver, **own)
 
     def plain(self) -> dict[str, Any]:
         """Return the options that still matter once a scene is fitted, by their public names."""

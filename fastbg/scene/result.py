@@ -30,7 +30,8 @@ class SceneSeparation(Separation):
     Attributes:
         shadow: Booleans like `mask`, true on the cast shadows that were left out of it. `strpca`
             keeps them only with `shadows=True`, and otherwise has None here.
-        shots: The ranges of frames between cuts, light switches and long camera moves.
+        shots: The ranges of frames that share a background: between cuts, switches and long camera
+            moves, and at most a span long.
         model: The `SceneModel` of the main scene.
     """
 

@@ -17,6 +17,7 @@ from fastbg._core.arrays import Array
 from fastbg._core.files import write_whole
 from fastbg.errors import InputError
 from fastbg.scene import schema
+from fastbg.scene.lighting import Solver
 from fastbg.scene.migration import from_version_1
 from fastbg.scene.options import SceneOptions
 from fastbg.scene.state import SceneState
@@ -49,6 +50,7 @@ def write(
         numbers.append(own_numbers)
         named |= {f"scenes.{index}.{name}": array for name, array in own_arrays.items()}
     whole = {"format": format, "version": VERSION, **header, "scenes": numbers}
+    whole["solver"] = scenes[0].options.solver._asdict() if scenes else {}
     text = json.dumps(whole, default=lambda number: number.item())
     np.savez(content := io.BytesIO(), header=np.array(text), allow_pickle=False, **named)
     write_whole(path, content.getvalue())
@@ -66,7 +68,8 @@ def read(path: Path) -> Iterator[Stored]:
                 raise ValueError(f"it holds {header['format']!r}")
             if header["version"] > VERSION:
                 raise _Newer
-            options = SceneOptions.from_plain(header["parameters"])
+            solver = Solver(**header.get("solver", {}))
+            options = SceneOptions.from_plain(header["parameters"], solver)
             if header["version"] == 1:
                 header, arrays = from_version_1(header, arrays)
             scenes = [

@@ -23,7 +23,8 @@ class Part(Separation):
         numbers: Each frame's number in the input. With no range or stride, they count from `start`.
         times: Each frame's time, in seconds.
         video: The frames.
-        model: The `SceneModel` of `strpca` or of the online method, or else None.
+        model: The `SceneModel` of `strpca` or of the online method, or else None. It stays
+            behind on a cluster.
         seconds: The time spent on it so far.
     """
 
