@@ -1,7 +1,11 @@
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+# Idle OpenMP threads spin, which starves the other worker of pytest-xdist on two cores.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 # Seeded and quick. No deadline, because the first example may compile a kernel.
 settings.register_profile("fastbg", derandomize=True, deadline=None, max_examples=25, database=None)

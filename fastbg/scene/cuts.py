@@ -190,6 +190,7 @@ class CutDetector:
             # Only now is it known how much texture the first step should have kept.
             third = current.age == time - current.key_time == 2 and not moved
             if third and Ratios.of(survey, current.key).resemblance(step.texture)[0] < UNRELATED:
+                del self.known[0]
                 self.begin(time, frame)
                 return time - 1
         return self.give_up(frame, self.patience)

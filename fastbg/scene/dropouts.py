@@ -37,9 +37,10 @@ class Usual(NamedTuple):
     def of(cls, survey: Survey, scale: Scale) -> "Usual":
         """Take what most of each band has in most of these pictures. That is no object's."""
         texture = np.sort(np.sort(_bands(survey))[..., 1], axis=0)[len(survey.greys) // 2]
-        # Steps that rounding would wipe out are no sign that a frame must have any.
+        # Steps that 8 bits would wipe out are no sign that a frame must have any.
         brightness = float(np.nan_to_num(survey.colours[:, :3]).mean()) + 1
-        faintest = max(_FAINTEST_STEP, _FAINTEST_QUANTA * scale.quantum / brightness)
+        quantum = max(scale.quantum, scale.span / 255)
+        faintest = max(_FAINTEST_STEP, _FAINTEST_QUANTA * quantum / brightness)
         texture *= texture > faintest * 2 * CELL * survey.greys.shape[2] / 4
         return cls(texture, survey.greys[most_typical(survey.greys)])
 

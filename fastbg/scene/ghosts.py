@@ -115,5 +115,7 @@ def _seamless(sample: Comparison, ys: Array, xs: Array) -> Array:
     if not len(few):
         return np.ones(len(frames.levels), bool)
     lit = frames.stills[:, :, ys[few], xs[few]] * frames.gains[:, None, None]
-    misfits = np.abs(frames.levels[:, :, ys[few], xs[few]] - lit).mean(axis=(1, 2))
+    errors = np.abs(frames.levels[:, :, ys[few], xs[few]] - lit).mean(axis=1)
+    # A seam is long. A few large errors may be the object itself, which has only stepped aside.
+    misfits = np.minimum(errors, _SEAM**2 * np.median(errors.mean(axis=1)) + 2).mean(axis=1)
     return misfits <= _SEAM * np.median(misfits) + 1
