@@ -26,7 +26,7 @@ from fastbg.scene.ghosts import remove_ghosts, steady_parts
 from fastbg.scene.lighting import Ratios, Solver, learn_patterns, weighted_patterns
 from fastbg.scene.noise import REFITS, Noise, first_noise
 from fastbg.scene.options import SceneOptions
-from fastbg.scene.sampling import Glimpse, Sample, sample_size
+from fastbg.scene.sampling import Frames, Glimpse, Sample, sample_size
 from fastbg.scene.state import Memory, SceneState
 from fastbg.scene.still import first_still, most_typical
 from fastbg.scene.switches import mend_from_other_side, same_place
@@ -43,7 +43,7 @@ _FLASH = 0.25
 class Aligned(NamedTuple):
     """The frames of a sample that are fit to learn from, on one canvas."""
 
-    frames: list[Array]
+    glimpses: list[Glimpse]
     motions: Array
     levels: Array
     survey: Survey
@@ -84,7 +84,7 @@ class _Reference:
         near = np.flatnonzero(travel(self.guesses(glimpses), self.grid) < _BORROWED_TRAVEL)
         glimpses, kept = [glimpses[i] for i in near[evenly(0, len(near), 2 * most)]], []
         for block in self.grid.blocks(len(glimpses)):
-            levels = self.scale.load([glimpse.frame for glimpse in glimpses[block]])
+            levels = self.scale.load(Frames(glimpses[block]))
             motions = self.locate(glimpses[block], self.grid.survey(levels))
             ratios = Ratios.of(
                 self.grid.survey(Canvas(self.grid).warp(levels, motions)), self.survey
@@ -109,9 +109,9 @@ def fit_view(
     is `trusted`, it may hold objects.
     """
     own = sample.own
-    scale = Scale.of([glimpse.frame for glimpse in own], options.data_range)
-    grid, size = scale.grid(own[0].frame.shape), sample_size(own[0].frame)
-    levels = scale.load([glimpse.frame for glimpse in own])
+    scale, first = Scale.of(Frames(own), options.data_range), own[0].frame
+    grid, size = scale.grid(first.shape), sample_size(first)
+    levels = scale.load(Frames(own))
     survey = grid.survey(levels)
     travels = travel(guesses_from(own[0].pose, own[-1].pose[None]), grid)[0] > TRAVEL_LIMIT / 2
     typical = len(own) // 2 if travels else most_typical(survey.greys)
@@ -125,7 +125,7 @@ def fit_view(
         own = [own[i] for i in evenly(0, len(own), size - len(borrowed))]
         glimpses = sorted(own + borrowed, key=lambda glimpse: glimpse.time)
         del levels
-        levels = scale.load([glimpse.frame for glimpse in glimpses])
+        levels = scale.load(Frames(glimpses))
         survey = grid.survey(levels)
     motions = reference.locate(glimpses, survey)
     canvas = Canvas(grid)
@@ -133,11 +133,10 @@ def fit_view(
         times = {glimpse.time for glimpse in own}
         canvas = Canvas.around(grid, motions[[glimpse.time in times for glimpse in glimpses]])
     if not canvas.holds_as_is(motions):
-        levels = canvas.warp(levels, motions)
+        del levels  # loading them again costs less than holding both
+        levels = _on_canvas(Frames(glimpses), motions, scale, canvas)
         survey = canvas.grid.survey(levels)
-    aligned = _sound(
-        Aligned([g.frame for g in glimpses], motions, levels, survey), scale, canvas.grid
-    )
+    aligned = _sound(Aligned(glimpses, motions, levels, survey), scale, canvas.grid)
     del levels
     known = None if still is None else _known_still(still, pose, reference, canvas, aligned.survey)
     trusted &= known is not None
@@ -145,7 +144,7 @@ def fit_view(
     for neighbour in sample.neighbours if known is None else ():
         nearest_first = neighbour[:: 1 if neighbour[0].time > own[0].time else -1]
         _mend_by(nearest_first, start, aligned, reference, canvas)
-    background = Background(scale, canvas, start, Detail.blank(canvas, scale, own[0].frame.shape))
+    background = Background(scale, canvas, start, Detail.blank(canvas, scale, first.shape))
     background, noise, solution = _learn(background, aligned, options.solver, trusted=trusted)
     if scale.halved:
         background = _with_detail(background, aligned)
@@ -168,6 +167,14 @@ def fit_view(
     return refreshed(state)
 
 
+def _on_canvas(frames: Frames, motions: Array, scale: Scale, canvas: Canvas) -> Array:
+    grid = canvas.grid
+    levels = np.empty((len(frames), frames[0].shape[2], grid.height, grid.width), np.uint16)
+    for block in grid.blocks(len(frames)):
+        levels[block] = canvas.warp(scale.load(frames[block]), motions[block])
+    return levels
+
+
 def _sound(sample: Aligned, scale: Scale, grid: Grid) -> Aligned:
     """Blank the rows that frames lost, and leave out the frames that are flashed or mostly lost."""
     usual = Usual.of(sample.survey, scale)
@@ -179,8 +186,8 @@ def _sound(sample: Aligned, scale: Scale, grid: Grid) -> Aligned:
     sound = (known > 0) & (brightness - np.median(around, axis=1) < _FLASH)
     if sound.all() or sound.sum() < 3:
         return sample
-    frames = [frame for frame, ok in zip(sample.frames, sound, strict=True) if ok]
-    return Aligned(frames, sample.motions[sound], levels[sound], survey.at(sound))
+    glimpses = [glimpse for glimpse, ok in zip(sample.glimpses, sound, strict=True) if ok]
+    return Aligned(glimpses, sample.motions[sound], levels[sound], survey.at(sound))
 
 
 def _known_still(
@@ -215,14 +222,15 @@ def _mend_by(
 
     The objects that it was rid of are blanked in the sample, or they would be learnt as noise.
     """
-    frames = [neighbour[i].frame for i in evenly(0, len(neighbour), len(sample.levels))]
+    chosen = evenly(0, len(neighbour), len(sample.levels))
+    glimpses = [neighbour[i]._replace(pose=reference.origin) for i in chosen]
+    frames = Frames(glimpses)
     middle, frame_grid, grid = frames[len(frames) // 2], canvas.frame, canvas.grid
     scale = Scale.of([middle], None)
     if not same_place(frame_grid.survey(scale.load([middle])), reference.survey):
         return
-    levels = scale.load(frames)
-    glimpses = [Glimpse(0, frame, reference.origin) for frame in frames]
-    levels = canvas.warp(levels, reference.locate(glimpses, frame_grid.survey(levels)))
+    motions = reference.locate(glimpses, frame_grid.survey(scale.load(frames)))
+    levels = _on_canvas(frames, motions, scale, canvas)
     survey = grid.survey(levels)
     other = first_still(levels, survey, grid)
     occupied = mend_from_other_side(still, sample.survey, other, survey, grid)
@@ -272,11 +280,11 @@ def _learn(
 
 def _with_detail(background: Background, sample: Aligned) -> Background:
     detail = background.detail
-    for i in evenly(0, len(sample.frames), DETAIL_FRAMES):
+    for i in evenly(0, len(sample.glimpses), DETAIL_FRAMES):
         one = slice(i, i + 1)
         lit = background.light(
             sample.levels[one], Ratios.of(sample.survey.at(one), background.survey)
         )
-        whole = background.scale.load_whole(sample.frames[one])
+        whole = background.scale.load_whole(Frames(sample.glimpses[one]))
         detail.learn(whole, sample.motions[one], lit.backgrounds())
     return background

@@ -93,8 +93,9 @@ class Scale:
 
     def load(self, frames: Array | Sequence[Array]) -> Array:
         """Return the `(n, C, H, W)` levels of frames that are as `kernel_ready` gives them."""
-        grid, channels = self.grid(frames[0].shape), frames[0].shape[2]
-        levels = np.empty((len(frames), channels, grid.height, grid.width), np.uint16)
+        shape = frames[0].shape
+        grid = self.grid(shape)
+        levels = np.empty((len(frames), shape[2], grid.height, grid.width), np.uint16)
         convert = load_halved if self.halved else load_levels
         if isinstance(frames, np.ndarray):
             convert(frames, self.units, levels)

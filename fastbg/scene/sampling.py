@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from fastbg.scene.options import SceneOptions
 #: Frames that are learnt at once. The sample also reaches this far back, into the span before.
 SPAN = 4000
 #: Frames that a view is learnt from: as many as fit in the bytes given, within these limits.
-MOST_SAMPLES, _FEWEST_SAMPLES, _SAMPLE_BYTES = 64, 20, 250e6
+MOST_SAMPLES, _FEWEST_SAMPLES, _SAMPLE_BYTES = 64, 20, 200e6
 #: Frames for which a steady thing may fill the picture before it counts as a new scene; and
 #: the same at the end of a span, after which it cannot be seen to leave.
 _PATIENCE, _LAST_PATIENCE = 96, 24
@@ -37,8 +37,27 @@ class Glimpse(NamedTuple):
     """A frame that was kept to learn from."""
 
     time: int
-    frame: Array  #: `(H, W, C)`
+    kept: Array | Loader
     pose: Array
+
+    @property
+    def frame(self) -> Array:
+        """`(H, W, C)`"""
+        return self.kept() if callable(self.kept) else self.kept
+
+
+class Frames(Sequence[Array]):
+    """The frames of some glimpses, each loaded only while it is used."""
+
+    def __init__(self, glimpses: list[Glimpse]) -> None:
+        self._glimpses = glimpses
+
+    def __len__(self) -> int:
+        return len(self._glimpses)
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = self._glimpses[index]
+        return Frames(chosen) if isinstance(chosen, list) else chosen.frame
 
 
 @dataclass(eq=False)
@@ -86,9 +105,14 @@ class _View:
 
 
 class Scout:
-    """Takes frames one by one, and hands out their runs at the end of each span."""
+    """Takes frames one by one, and hands out their runs at the end of each span.
 
-    def __init__(self, options: SceneOptions, time: int = 0) -> None:
+    If it is `lazy`, it keeps the loaders in place of the frames. A decoded frame is half the size
+    of its RGB, and most are dropped again before they are needed.
+    """
+
+    def __init__(self, options: SceneOptions, time: int = 0, *, lazy: bool = False) -> None:
+        self._lazy = lazy
         self._cuts = CutDetector(options.stabilize, options.data_range, _PATIENCE)
         self._size = MOST_SAMPLES
         self._start = self.time = time  # of the first frame not handed out, and of the next
@@ -99,7 +123,7 @@ class Scout:
 
     def copy(self) -> "Scout":
         """Return a scout that goes on by itself. The frames are shared."""
-        frames = (glimpse.frame for view in self._views.values() for glimpse in view.glimpses)
+        frames = (glimpse.kept for view in self._views.values() for glimpse in view.glimpses)
         return copy.deepcopy(self, {id(x): x for x in (*frames, *self._skipped, *self._verdicts)})
 
     def feed(self, load: Loader, *, cut: bool = False) -> list[Run]:
@@ -137,7 +161,7 @@ class Scout:
         frame = self._latest = loaders[-1]()
         self._size = sample_size(frame)
         judged = {v.time: v for v in self._cuts.see(self.time - 1, frame, loaders[:-1])}
-        for time, load in enumerate([*loaders[:-1], frame.view], self.time - len(loaders)):
+        for time, load in enumerate(loaders, self.time - len(loaders)):
             verdict = judged.get(time) or self._verdicts[-1]
             view = self._views.setdefault(verdict.view, _View(verdict.scene))
             if verdict.since < time == verdict.time:
@@ -149,7 +173,7 @@ class Scout:
                 len(view.glimpses) < self._size
                 or view.priority(time, self._start) < 1.2 * self._size
             ):
-                view.glimpses.append(Glimpse(time, load(), verdict.pose))
+                view.glimpses.append(Glimpse(time, load if self._lazy else load(), verdict.pose))
                 view.thin(self._size, self._start)
 
     def _revise(self, verdict: Verdict, view: _View) -> None:
@@ -167,7 +191,7 @@ class Scout:
 
     def _overfull(self) -> bool:
         glimpses = [glimpse for view in self._views.values() for glimpse in view.glimpses]
-        held = len(glimpses) * glimpses[0].frame.nbytes
+        held = len(glimpses) * self._latest.nbytes
         return len(glimpses) > 1.5 * self._size and held > 1.5 * _SAMPLE_BYTES
 
     def _shot_start(self) -> int:

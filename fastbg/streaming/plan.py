@@ -36,7 +36,7 @@ _SOLVER_VALUES, _SOLVER_FRAMES = 2**24, (24, 200)
 #: DMD's own batch. It needs frames in step, so its context is the end of the chunk before.
 _DMD_BATCH = 200
 #: A scene's model needs no chunks. They only spread the cost of handing frames on.
-_BLOCK_BYTES, _ONLINE_FRAMES, _BLOCK_FRAMES = 48 * 2**20, 32, 256
+_BLOCK_BYTES, _ONLINE_FRAMES, _BLOCK_FRAMES = 24 * 2**20, 32, 256
 
 
 @dataclass(frozen=True)
