@@ -7,6 +7,7 @@ that takes the parsed arguments and returns the exit status. Heavy imports go in
 import argparse
 import atexit
 import gc
+import os
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
@@ -31,8 +32,10 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command. Return 0, 1 for a failure, 2 for a wrong call, or 130 for Ctrl-C."""
-    if argv is None:  # the process is ours: skip a slow last search of Numba's objects
-        atexit.register(gc.freeze)
+    if argv is None:  # the process is ours
+        atexit.register(gc.freeze)  # skips a slow last search of Numba's objects
+        # Between kernels, OpenMP's threads would spin on the cores that the decoder needs.
+        os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     try:
         arguments = build_parser().parse_args(argv)
         with warnings.catch_warnings():
