@@ -45,6 +45,7 @@ class Entry(NamedTuple):
 class Reader(ABC):
     """One kind of input. Creating a reader checks the input, and `entries` reads it."""
 
+    decodes = False  #: whether an entry holds its pixels, and so always loads
     count: int | None = None  #: how many frames to expect; a header may be wrong
     rate: float | None = None  #: frames a second, if the input says
     full_size: tuple[int, int] | None = None  #: width and height before resizing, once read

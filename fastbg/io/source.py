@@ -109,6 +109,11 @@ class Source:
         return not isinstance(self._reader, ArrayReader)
 
     @property
+    def is_video(self) -> bool:
+        """Whether the frames come from a decoder alone, which holds them more compactly."""
+        return self._reader.decodes and self._depth is None
+
+    @property
     def problems(self) -> list[str]:
         """What could not be read so far, one line for each."""
         depth = self._depth.problems if self._depth else []

@@ -55,6 +55,8 @@ def open_container(name: str) -> InputContainer:
 class VideoReader(Reader):
     """Upright frames with their true times, at the depth that they were stored in."""
 
+    decodes = True
+
     def __init__(self, address: str, name: str, look: Look) -> None:
         super().__init__(name, look)
         self._address = address

@@ -8,7 +8,7 @@ from fastbg._core.arrays import Array
 from fastbg._core.clip import read_only
 from fastbg._core.threads import thread_limit
 from fastbg.scene.camera import IDENTITY, compose
-from fastbg.scene.cuts import PROBE_STEP, CutDetector, relit
+from fastbg.scene.cuts import PROBE_STEP, CutDetector, broadly_changed, relit
 from fastbg.scene.fitting import fit_view, guesses_from
 from fastbg.scene.frames import Scale
 from fastbg.scene.options import SceneOptions
@@ -28,8 +28,6 @@ EARLY_FRAMES = (0, 1, 2, 5, 8, 11, 15, 19, 24, 29, 34, 39, 43, 47)
 _PATIENCE = 200
 #: Frames for which the light may be twice or half the still's, before the scene is learnt anew.
 _RELIT_FRAMES = 12
-#: A mean change of log brightness, from one frame to the next, that may be a cut.
-_SUDDEN = 0.02
 
 
 @dataclass
@@ -93,10 +91,10 @@ class Scenes:
             self._put_first(scene, self.states[scene])
             state, seen = self.glance(frame)
         assert state is not None and seen is not None
-        if state.age in EARLY_FRAMES:
+        if state.age in EARLY_FRAMES and not seen.lost:
             pose = compose(state.origin, seen.alignment.motions[0])
             self.early.append(Glimpse(state.age, frame[0], pose))
-        if state.age + 1 in FITS and len(self.early) >= FITS[0]:
+        if state.age + 1 in FITS and len(self.early) >= FITS[0] and not seen.lost:
             with thread_limit(threads):
                 keep_still = state.trusted or state.age >= _CHOOSING
                 state = self._refit(state, self.early, keep_still=keep_still)
@@ -117,7 +115,7 @@ class Scenes:
         levels = scale.load(frame)
         last = state.observe(self.previous[None], motions)
         other = background.canvas.unwarp(last.compared.backgrounds(), motions)
-        hidden = background.canvas.unwarp(last.evidence.hidden(2 * grid.radius), motions)[0] > 0
+        hidden = background.canvas.unwarp(last.evidence.hidden(grid.radius), motions)[0] > 0
         if not hidden.any() or not same_place(grid.survey(levels), grid.survey(other)):
             return None
         still = levels.astype(np.float32)
@@ -136,7 +134,7 @@ class Scenes:
         since = self.time - self.cuts.time
         if self.cuts.known and seen and self.logs is not None and since < PROBE_STEP:
             logs = seen.registered.ratios.logs
-            calm = logs.shape == self.logs.shape and np.abs(logs - self.logs).mean() < _SUDDEN
+            calm = logs.shape == self.logs.shape and not broadly_changed(logs, self.logs)
             if calm and seen.registered.ratios.likeness[0] > 0:
                 return self.cuts.known[0].scene
         skipped = [self.previous.view] if self.previous is not None and since > 1 else []

@@ -102,7 +102,8 @@ def separate_runs(clip: Clip, runs: Iterable[FittedRun], *, shadows: bool) -> Sc
 def _detect_strays(run: FittedRun, frames: Array, labels: Array) -> Iterator[Shot]:
     """Label frames that have no model of their own. Those that show another scene stay empty."""
     for i, number in enumerate(run.frames):
-        seen = run.state.observe(frames[i : i + 1], run.guesses[i : i + 1])
+        one = slice(i, i + 1)
+        seen = run.state.observe(frames[one], run.guesses[one], ghosts=not run.state.trusted)
         known = seen.registered.ratios.likeness[0] >= STEADY
         labels[i] = seen.labels[0] if known else 0
         background = run.state.background if known else None

@@ -108,7 +108,8 @@ class Landmarks:
         lit_anew = calm and low > _VISIBLE and change > _LAMP_STEP
         # Another lamp shows the same texture, which an object would hide.
         lit_anew &= bool(ratios.texture[0] >= _SAME_TEXTURE * self.texture)
-        cut = outstanding and (resemblance < UNRELATED or lit_anew)
+        no_signal = change > _LAMP_STEP and not np.ptp(earlier.greys)
+        cut = outstanding and (resemblance < UNRELATED or lit_anew or no_signal)
         texture = float(ratios.texture[0])
         return _Step(resemblance, change, texture, cut, recoloured(ratios, survey, earlier))
 
@@ -245,6 +246,12 @@ class CutDetector:
                 self.previous, self.settled = survey, time
                 return True
         return False
+
+
+def broadly_changed(logs: Array, earlier: Array) -> bool:
+    """Tell whether `(1, C, rows, columns)` log ratios have changed as widely as at any cut."""
+    changed = np.abs(logs[0] - earlier[0]).max(axis=0) > 2 * _VISIBLE
+    return np.count_nonzero(changed) > _BROAD_SHARE * changed.size
 
 
 def relit(first: Survey, second: Survey, breadth: float = _BROAD_SHARE) -> bool:

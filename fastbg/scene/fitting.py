@@ -142,7 +142,7 @@ def fit_view(
     trusted &= known is not None
     start = first_still(aligned.levels, aligned.survey, canvas.grid) if known is None else known
     for neighbour in sample.neighbours if known is None else ():
-        nearest_first = neighbour[:: 1 if neighbour[0].time > own[0].time else -1]
+        nearest_first = sorted(neighbour, key=lambda g: min(abs(g.time - o.time) for o in own))
         _mend_by(nearest_first, start, aligned, reference, canvas)
     background = Background(scale, canvas, start, Detail.blank(canvas, scale, first.shape))
     background, noise, solution = _learn(background, aligned, options.solver, trusted=trusted)

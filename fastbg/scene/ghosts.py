@@ -95,6 +95,7 @@ def _weigh_votes(sample: Comparison, differences: Array, votes: Array) -> Array:
         place, rim = region & candidates[box], region & ~candidates[box]
         voters, areas = ballots[:, place].any(axis=1), changed[:, place].sum(axis=1)
         backers = ~voters & (areas < _BACKING_SHARE * np.median(areas[voters]))
+        backers &= sample.levels[:, 0][:, *box][:, place].all(axis=1)
         backing = backers[voters | backers]
         if voters.sum() < _CONCLUSIVE_SHARE * len(backing):
             # The ground comes back exactly as it was. An object seldom does.
@@ -115,7 +116,8 @@ def _seamless(sample: Comparison, ys: Array, xs: Array) -> Array:
     if not len(few):
         return np.ones(len(frames.levels), bool)
     lit = frames.stills[:, :, ys[few], xs[few]] * frames.gains[:, None, None]
-    errors = np.abs(frames.levels[:, :, ys[few], xs[few]] - lit).mean(axis=1)
+    levels = frames.levels[:, :, ys[few], xs[few]]
+    errors = (np.abs(levels - lit) * (levels * lit > 0)).mean(axis=1)
     # A seam is long. A few large errors may be the object itself, which has only stepped aside.
     misfits = np.minimum(errors, _SEAM**2 * np.median(errors.mean(axis=1)) + 2).mean(axis=1)
     return misfits <= _SEAM * np.median(misfits) + 1

@@ -90,6 +90,11 @@ class _View:
     length: int = 0  #: its frames that have not been handed out
     past: int = 0  #: those that have, up to a span
 
+    @property
+    def lasting(self) -> bool:
+        """Whether it has shown enough to tell another scene what its ground is."""
+        return self.length + self.past >= _LAST_PATIENCE and len(self.glimpses) >= SHORTEST
+
     def priority(self, time: int, start: int) -> float:
         """Rank a frame for the sample, the lowest first. Those before `start` get a third of it.
 
@@ -119,6 +124,7 @@ class Scout:
         self._skipped: list[Loader] = []
         self._verdicts: list[Verdict] = []  # from `_start` on; a skipped frame has an earlier one's
         self._views: dict[int, _View] = {}
+        self._last_view = -1  # of the frames that have been handed out
         self._ranking, self._latest = _Ranking(), np.empty(0)
 
     def copy(self) -> "Scout":
@@ -211,10 +217,11 @@ class Scout:
         samples = {n: self._sample(n) for n in lengths}
         learnt = [n for n, s in samples.items() if len(s.own) + len(s.borrowed) >= SHORTEST]
         samples = {n: samples[n] for n in learnt or [n for n, _ in lengths.most_common(1)]}
-        brief = {n for n, view in views.items() if len(view.glimpses) < _FEWEST_SAMPLES}
         for n in sorted(samples, key=lengths.__getitem__):
             samples[n].rank = self._ranking.rank(views[n].scene, lengths[n])
-        order = [n for n, _ in groupby(v.view for v in self._verdicts if v.view not in brief)]
+        lasting = {n for n, view in views.items() if view.lasting}
+        shown = (n for n in (self._last_view, *(v.view for v in self._verdicts)) if n in lasting)
+        order = [n for n, _ in groupby(shown)]
         for number, sample in samples.items():
             beside = (b if a == number else a for a, b in pairwise(order) if number in (a, b))
             others = [views[n] for n in dict.fromkeys(beside)][:2]
@@ -232,6 +239,7 @@ class Scout:
             )
             frames = range(start + part.start, start + part.stop)
             runs.append(Run(frames, path, samples[serving], stray=serving != number))
+        self._last_view = numbers[-1] if numbers else self._last_view
         self._forget(stop, lengths)
         return runs
 

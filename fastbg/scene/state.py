@@ -28,6 +28,11 @@ class Observation(NamedTuple):
     compared: Comparison
     evidence: Evidence
 
+    @property
+    def lost(self) -> bool:
+        """Whether nothing at all is left of the frames."""
+        return not (self.registered.survey.colours > 0).any()
+
 
 class Memory(NamedTuple):
     """What only learning frame by frame needs."""

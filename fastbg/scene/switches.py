@@ -13,7 +13,7 @@ from fastbg.scene.lighting import Ratios
 #: The share of their texture that two looks of one scene have in common, at the least.
 SAME_PLACE = 0.1
 #: A frame shows the still if it is within this share of it, or twice as far as most places are.
-_MATCH = 0.03
+_MATCH = 0.07
 #: The ground is in doubt where fewer frames than this share show the still.
 _DOUBTFUL = 0.3
 #: An object stood at the switch if one of so many frames next to it differs by this share.
@@ -71,32 +71,44 @@ def mend_from_other_side(
     shares = np.append(0, ndimage.mean(covered, regions, np.arange(1, count + 1)))
     hidden = ndimage.maximum_filter(shares[regions] > _DOUBTFUL, 5)
     sure = ~hidden & (np.minimum(seen, seen_there) >= _DOUBTFUL)
-    mend(still, other, _unpooled(hidden, grid), _unpooled(sure, grid), grid)
-    return _unpooled(hidden & ~_shown(_changes(still, sample, grid)), grid)
+    mended = mend(still, other, _unpooled(hidden, grid), _unpooled(sure, grid), grid)
+    return mended & ~_unpooled(_shown(_changes(still, sample, grid)), grid)
 
 
-def mend(still: Array, other: Array, hidden: Array, sure: Array, grid: Grid) -> None:
-    """Fill a still's `hidden` pixels from one of another look, which is alike where `sure`."""
-    known = (still[0, 0] > 0) & (other[0, 0] > 0)
-    if (hidden & known).any() and (sure & known).any():
-        np.copyto(
-            still[0], _translated(other[0], still[0], sure & known, grid), where=hidden & known
-        )
+def mend(still: Array, other: Array, hidden: Array, sure: Array, grid: Grid) -> Array:
+    """Fill a still's `hidden` pixels from one of another look, which is alike where `sure`.
+
+    Return the pixels that could be filled.
+    """
+    known = (still[0] > 0).all(axis=0) & (other[0] > 0).all(axis=0)
+    filled = hidden & known & (sure & known).any()
+    if filled.any():
+        np.copyto(still[0], _translated(other[0], still[0], sure & known, grid), where=filled)
+    return filled
 
 
 def _translated(source: Array, target: Array, sure: Array, grid: Grid) -> Array:
     """Return a `(C, H, W)` picture in the look of another, which shows the same where `sure`."""
     logs, wanted = (np.log(np.maximum(picture, 1)) for picture in (source, target))
     logs -= logs.mean(axis=(1, 2), keepdims=True)
-    terms = np.concatenate([np.ones_like(logs[:1]), logs, logs.mean(axis=0, keepdims=True) ** 2])
+    terms = np.concatenate([logs, logs.mean(axis=0, keepdims=True) ** 2])
     places = np.flatnonzero(sure)
     places = places[evenly(0, len(places), _FITTED_PIXELS)]
-    known, answers = (x.reshape(len(x), -1)[:, places].T for x in (terms, wanted))
+    # The map is fitted to the detail alone, which no lamp's fall-off has touched.
+    known, answers = (
+        np.array([(plane - _nearby(plane, sure, grid.cell)).take(places) for plane in planes]).T
+        for planes in (terms, wanted)
+    )
     mix = np.linalg.lstsq(known, answers, rcond=1e-3)[0]
     guess = np.tensordot(mix, terms, (0, 0))
-    # What one map leaves, such as a lamp's fall-off, goes on from the nearest sure places.
+    guess += (wanted - guess)[:, sure].mean(axis=1)[:, None, None]
+    # What the map leaves goes on from the nearest sure places.
     for radius in (16 * grid.cell, 4 * grid.cell, grid.cell):
-        weight = _blurred(sure, radius) + np.float32(0.02)
         for plane, goal in zip(guess, wanted, strict=True):
-            plane += _blurred((goal - plane) * sure, radius) / weight
-    return np.exp(guess)
+            plane += _nearby(goal - plane, sure, radius, doubt=0.02)
+    return np.exp(np.minimum(guess, wanted.max(axis=(1, 2), keepdims=True)))  # it may saturate
+
+
+def _nearby(picture: Array, sure: Array, radius: int, doubt: float = 1e-4) -> Array:
+    """Return the mean of the sure pixels around each one. It fades where there are few."""
+    return _blurred(picture * sure, radius) / (_blurred(sure, radius) + np.float32(doubt))

@@ -60,7 +60,7 @@ def refreshed(state: SceneState) -> SceneState:
 
 def learn_frame(state: SceneState, frame: Array, seen: Observation) -> SceneState:
     """Count a `(1, H, W, C)` frame that `state` observed, and learn from it whatever is due."""
-    if not (seen.registered.survey.colours > 0).any():  # the whole frame was lost
+    if seen.lost:
         return state
     frame_grid = state.background.canvas.frame
     age, motion = state.age + 1, seen.alignment.motions[0]

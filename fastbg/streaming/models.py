@@ -34,7 +34,7 @@ def with_models(
     If the source can be read twice, the first read runs up to a span ahead, and calls `poll` as it
     goes. Otherwise nothing is known beyond the end of a chunk.
     """
-    lazy = source.can_repeat and not source.resize  # or it would hold the frames at full size
+    lazy = source.can_repeat and source.is_video and not source.resize
     scout, rank, blank = Scout(fitter.options, lazy=lazy), 0, True
     with closing(_read_ahead(source, scout, poll)) as ahead:
         places = _Places(ahead)
