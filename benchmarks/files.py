@@ -216,7 +216,7 @@ def memory(_: Path, scratch: Path) -> None:
         peak, seconds = map(float, subprocess.check_output([*call, "--save", save]).split())
         return f"{frames:,} of {width}x{height}", save, peak / 1024, frames / seconds
 
-    cases = [(480, 640, 1000), (480, 640, 10_000), (1080, 1920, 300), (1080, 1920, 3000)]
+    cases = [(480, 640, 1000), (480, 640, 10_000), (1080, 1920, 300), (1080, 1920, 5000)]
     saves = [(*case, "masks") for case in cases]
     saves += [(*cases[0], save) for save in ("overlay,report", "background")]
     header = "frames", "saved", "peak, MiB", "frames a CPU second"
@@ -229,15 +229,15 @@ def seams(data: Path, _: Path) -> None:
     def rows() -> Iterator[tuple]:
         for folder in sorted(path for path in (data / "scenes").iterdir() if path.is_dir()):
             video, f_measure = labelled(folder)
-            parts = [part.mask for part in fastbg.stream(video)]
-            streamed = f_measure(np.concatenate(parts))
-            scores.append(
-                (f_measure(fastbg.strpca(video).mask) if parts[1:] else streamed, streamed)
-            )
-            yield folder.name, len(parts), *scores[-1]
-        yield "mean", "", *np.mean(scores, axis=0)
+            inputs = folder / "video.mp4", iter(video)
+            streamed = (np.concatenate([part.mask for part in fastbg.stream(x)]) for x in inputs)
+            scores.append([f_measure(masks) for masks in (fastbg.strpca(video).mask, *streamed)])
+            yield folder.name, *scores[-1]
+        yield "mean", *np.mean(scores, axis=0)
 
-    print_table(("scene", "chunks", "F in memory", "F streamed"), rows(), "Streamed masks")
+    print_table(
+        ("scene", "F in memory", "from a file", "from an iterator"), rows(), "Streamed masks"
+    )
 
 
 if __name__ == "__main__":

@@ -20,11 +20,17 @@ SUITES = ("scenes", "wallflower", "moving")
 #: No constant was fitted to these scenes, and their errors were never looked at.
 HELD_OUT = ("blizzard", "canoe", "caviar2", "ibm", "peds", "rain")
 
+
+def _no_cut(detector: Any, time: int, *_: object) -> int:
+    detector.time = time
+    return time
+
+
 #: What switches each stage off: options, or constants of `fastbg.scene`.
 ABLATIONS: dict[str, dict[str, Any]] = {
     "nothing": {},
     "alignment": {"stabilize": False},
-    "shots": {"sampling.SHORTEST": math.inf},
+    "shots": {"cuts.CutDetector._judge": _no_cut},
     "choice of frames for the still": {"still.CHOSEN_SHARE": 1},
     "ghost removal": {"fitting.GHOST_ROUNDS": 0},
     "STRPCA's lighting patterns": {"lighting.RANK": 0},

@@ -96,12 +96,15 @@ class _View:
         return self.length + self.past >= _LAST_PATIENCE and len(self.glimpses) >= SHORTEST
 
     def priority(self, time: int, start: int) -> float:
-        """Rank a frame for the sample, the lowest first. Those before `start` get a third of it.
+        """Rank a frame for the sample, the lowest first.
+
+        Those before `start` get a third of it, and up to half if few frames have come since.
 
         Golden-ratio steps spread evenly, fall in step with no flicker, and thin out in a fixed
         order, so a frame that was dropped once is never wanted again.
         """
-        return (time * _GOLDEN_RATIO % 1) * (self.length if time >= start else 2 * self.past)
+        earlier = self.past * (1 + self.length / SPAN)
+        return (time * _GOLDEN_RATIO % 1) * (self.length if time >= start else earlier)
 
     def thin(self, size: int, start: int) -> None:
         while len(self.glimpses) > size:

@@ -28,15 +28,15 @@ PINNED = {
     "scenes/peopleInShade": (0.845, 0.845),
     "scenes/rain": (0.845, 0.853),
     "scenes/sidewalk": (0.911, 0.676),
-    "scenes/traffic": (0.872, 0.849),
+    "scenes/traffic": (0.872, 0.869),
     "wallflower/Bootstrap": (0.850, 0.711),
     "wallflower/Camouflage": (0.981, 0.983),
     "wallflower/ForegroundAperture": (0.973, 0.742),
     "wallflower/LightSwitch": (0.884, 0.871),
-    "wallflower/TimeOfDay": (0.727, 0.726),
+    "wallflower/TimeOfDay": (0.757, 0.763),
     "wallflower/WavingTrees": (0.966, 0.968),
-    "moving/cyclists": (0.680, 0.255),
-    "moving/zoom": (0.820, 0.339),
+    "moving/cyclists": (0.680, 0.577),
+    "moving/zoom": (0.872, 0.868),
 }
 
 
@@ -49,3 +49,10 @@ def test_a_scene_keeps_its_f_measure(footage, name):
     batch, online = (f_measure(found[numbers], labels) for found in masks)
     assert batch > PINNED[name][0] - SLACK
     assert online > PINNED[name][1] - SLACK
+
+
+def test_an_object_that_fills_most_of_a_chunk_is_found_when_read_once(footage):
+    frames = fastbg.frames(footage / "scenes/canoe/video.mp4")
+    masks = np.concatenate([part.mask for part in fastbg.stream(frames)])
+    with np.load(footage / "scenes/canoe/truth.npz") as truth:
+        assert f_measure(masks[truth["frames"]], truth["labels"]) > 0.9
