@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -140,13 +141,14 @@ def stages(data: Path) -> None:
     per_byte, per_operation = rates["copy"] / 2 / source.size, rates["multiply"] / 2e9
     profile = cProfile.Profile()
     profile.runcall(fastbg.strpca, video, threads=1)
-    timings = pstats.Stats(profile).get_stats_profile()
+    timings: Any = pstats.Stats(profile)
+    kernels = {key[2]: row[2] for key, row in timings.stats.items() if "kernels" in key[0]}
     each = 1e6 / len(video)
 
     def rows() -> Iterator[list[object]]:
         rest = timings.total_tt
         for name, (moved, operations) in STAGES.items():
-            taken = timings.func_profiles[name].tottime
+            taken = kernels[name]
             bound = max(moved * per_byte, operations * per_operation) * video[..., 0].size
             rest -= taken
             yield [

@@ -104,7 +104,9 @@ def invert_noise(
     for term in prange(terms + 1):
         if term < terms:
             _pool_term(moments, np.int64(term), radius, pooled[term])
-        else:
+        elif tolerances.ringing > 0:
             _pool_steps(still[0], 2 * radius, pooled[term])
+        else:
+            pooled[term].fill(0)
     for y in prange(height):
         _invert_row(pooled, still, tolerances, np.int64(y), out)

@@ -60,6 +60,7 @@ class _Step(NamedTuple):
     texture: float
     cut: bool  #: unless the camera has moved
     recoloured: bool
+    outstanding: bool  #: whether the change is far above those of the latest steps
 
     @property
     def steady(self) -> bool:
@@ -111,7 +112,9 @@ class Landmarks:
         no_signal = change > _LAMP_STEP and not np.ptp(earlier.greys)
         cut = outstanding and (resemblance < UNRELATED or lit_anew or no_signal)
         texture = float(ratios.texture[0])
-        return _Step(resemblance, change, texture, cut, recoloured(ratios, survey, earlier))
+        return _Step(
+            resemblance, change, texture, cut, recoloured(ratios, survey, earlier), outstanding
+        )
 
 
 @dataclass
@@ -139,7 +142,9 @@ class CutDetector:
             assert self.previous is not None
             survey = self.known[0].survey(frame)
             step = self.known[0].step(survey, self.previous)
-            if skipped and not step.steady:
+            # What keeps passing before the lens is unsteady at every step, and hides no cut.
+            usual = not (step.outstanding or step.recoloured or self.known[0].moving)
+            if skipped and not (step.steady or usual):
                 for then, load in enumerate(skipped, time - len(skipped)):
                     verdicts += self.see(then, load())
                 return verdicts + self.see(time, frame)
