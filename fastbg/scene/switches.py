@@ -69,7 +69,11 @@ def mend_from_other_side(
     # Leaves that stir only on this side are no object: nothing stood there at the switch.
     covered = changes_there[:_NEAREST_FRAMES].max(axis=0) > _COVERED
     shares = np.append(0, ndimage.mean(covered, regions, np.arange(1, count + 1)))
-    hidden = ndimage.maximum_filter(shares[regions] > _DOUBTFUL, 5)
+    # The middle of a plain object that lingers matches itself, and so seems to be seen.
+    hidden = ndimage.binary_propagation(
+        shares[regions] > _DOUBTFUL, mask=covered & (seen_there > _DOUBTFUL)
+    )
+    hidden = ndimage.maximum_filter(hidden, 5)
     sure = ~hidden & (np.minimum(seen, seen_there) >= _DOUBTFUL)
     mended = mend(still, other, _unpooled(hidden, grid), _unpooled(sure, grid), grid)
     return mended & ~_unpooled(_shown(_changes(still, sample, grid)), grid)
