@@ -10,6 +10,8 @@ from fastbg.io.reader import DEFAULT_RATE, cause
 
 #: Containers that state their duration. For others FFmpeg estimates it, at times badly.
 _STATED_DURATION = {"mov", "matroska", "asf", "flv"}
+#: Containers in which FFmpeg skips what it cannot parse.
+_SKIPPING = {"matroska", "flv"}
 #: Frames by which a healthy file may end before its stated duration.
 _SLACK_FRAMES = 2.5
 #: Seconds. Damage closer together than this is reported as one stretch.
@@ -60,11 +62,11 @@ class Damage:
         self.end = max(self.end, (ticks + (packet.duration or 0)) * tick)
         if packet.stream is self.stream:
             time = ticks * tick - self.origin
-            # Matroska skips what it cannot parse. A jump in time alone is only a variable rate.
+            # A jump in time alone is only a variable rate.
             if self.skipped > _FRAMING_BYTES:
                 self.first_skip = self.first_skip or self.now
                 self.skips += 1
-                if self.kind == "matroska" and time - self.now > _SLACK_FRAMES * self.period:
+                if self.kind in _SKIPPING and time - self.now > _SLACK_FRAMES * self.period:
                     self.note()
                     self.note(time, joined=True)
             self.now, self.skipped = max(self.now, time), 0

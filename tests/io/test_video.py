@@ -17,7 +17,14 @@ from tests.films import crossing, write_video
 pytestmark = pytest.mark.filterwarnings("error::fastbg.DamageWarning")
 
 VIDEO, _ = crossing(150)
-H264 = {"codec": "libx264", "pixels": "yuv420p", "g": "25", "crf": "10"}
+# Without its threads and its assembly, x264 writes the same bytes each time.
+H264 = {
+    "codec": "libx264",
+    "pixels": "yuv420p",
+    "g": "25",
+    "crf": "10",
+    "x264-params": "threads=1:asm=0",
+}
 CONTAINERS = {
     "mp4": H264 | {"muxer": {"movflags": "faststart"}},
     "mkv": H264,
@@ -75,7 +82,7 @@ def test_times_rise_evenly_where_the_file_stores_none(tmp_path, suffix):
 def test_a_truncated_file_gives_its_start_and_a_report(tmp_path, suffix):
     path = write_video(tmp_path / f"a.{suffix}", VIDEO, **CONTAINERS[suffix])
     whole, content = fastbg.read(path), path.read_bytes()
-    path.write_bytes(content[: len(content) * 6 // 10])
+    path.write_bytes(content[: len(content) * 6 // 10 | 1])  # a TS may validly end at any packet
     with pytest.warns(DamageWarning, match=rf"a\.{suffix}: (cut short|damaged near 3)"):
         start = fastbg.read(path)
     assert 70 < len(start) < 100
