@@ -14,16 +14,21 @@ import numpy as np
 import fastbg
 from benchmarks.harness import online_masks, print_table, print_tables
 from fastbg._core.arrays import Array
+from fastbg.linalg.admm import Solution
 from fastbg.metrics import score
+from fastbg.scene import tuning
 
-SUITES = ("scenes", "wallflower", "moving")
-#: No constant was fitted to these scenes, and their errors were never looked at.
-HELD_OUT = ("blizzard", "canoe", "caviar2", "ibm", "peds", "rain")
+SUITES = ("scenes", "hard", "wallflower", "moving")
 
 
 def _no_cut(detector: Any, time: int, *_: object) -> int:
     detector.time = time
     return time
+
+
+def _plain_pca(brightness: Array, *, weights: Array, **_: object) -> Solution:
+    """Leave the weighted data as it is, so that its principal components are the patterns."""
+    return Solution(brightness * weights[..., None], [], True)
 
 
 #: What switches each stage off: options, or constants of `fastbg.scene`.
@@ -34,12 +39,16 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "choice of frames for the still": {"still.CHOSEN_SHARE": 1},
     "ghost removal": {"fitting.GHOST_ROUNDS": 0},
     "STRPCA's lighting patterns": {"lighting.RANK": 0},
+    "the solver, for a weighted PCA": {"lighting.solve_strpca": _plain_pca},
     "the solver's patch graph": {"spatial": 0},
     "the solver's frame graph": {"temporal": 0},
     "refits without the objects": {"fitting.REFITS": 0},
-    "activity": {"noise.SEED_RISE": 0, "noise.SPOT_RISE": 0},
-    "the evidence's graph": {"comparison.LONGEST_EDGE": 0},
-    "cast shadows": {"noise.SHADOW_SHARE": math.inf},
+    "the graph of places that look alike": {
+        "tuning.GUESSING": tuning.GUESSING._replace(over_alike=1e9)
+    },
+    "the allowance for sway": {"tuning.FLOORS": tuning.FLOORS._replace(most_sway=1.0)},
+    "the evidence's graph": {"tuning.OUTLINING": tuning.OUTLINING._replace(longest_edge=0.0)},
+    "cast shadows": {"tuning.SHADING": tuning.SHADING._replace(bias=-math.inf)},
 }
 
 Labelled = tuple[Array, Array, Array]  # a video, the numbers of its labelled frames, the labels
@@ -72,19 +81,14 @@ def scenes(data: Path) -> None:
         for name, others in peers(data / suite).items():
             ours = [f_measure(load(data / suite / name), m) for m in (batch_masks, online_masks)]
             rows[name] = [*ours, *others.values()]
-        held = [rows[name] for name in HELD_OUT if name in rows]
         rows["mean"] = np.mean(list(rows.values()), axis=0)
-        if held:
-            rows["mean of those held out"] = np.mean(held, axis=0)
-        table = (
-            [name + "*" * (name in HELD_OUT), *map("{:.3f}".format, f)] for name, f in rows.items()
-        )
+        table = ([name, *map("{:.3f}".format, f)] for name, f in rows.items())
         print_table(["scene", "strpca", "online", *others], table, f"F on {suite}")
 
 
 def ablation(data: Path) -> None:
     folders = [data / suite / name for suite in SUITES for name in peers(data / suite)]
-    main_suite = np.array([folder.parent.name == SUITES[0] for folder in folders])
+    suites = np.array([folder.parent.name for folder in folders])
 
     def rows() -> Iterator[list[object]]:
         whole = None
@@ -97,11 +101,9 @@ def ablation(data: Path) -> None:
             whole = f if whole is None else whole
             worst = (f - whole).argmin()
             loss = f"{folders[worst].name}, {f[worst] - whole[worst]:+.3f}" if changes else ""
-            yield [stage, f"{f[main_suite].mean():.3f}", f"{f[~main_suite].mean():.3f}", loss]
+            yield [stage, *(f"{f[suites == suite].mean():.3f}" for suite in SUITES), loss]
 
-    print_table(
-        ["switched off", "scenes", "wallflower and moving", "worst loss"], rows(), "Ablation"
-    )
+    print_table(["switched off", *SUITES, "worst loss"], rows(), "Ablation")
 
 
 def resize(factor: float, video: Array, numbers: Array, labels: Array) -> Labelled:

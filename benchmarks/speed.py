@@ -27,9 +27,9 @@ SIZES = {"160x120": (120, 160), "320x240": (240, 320), "720p": (720, 1280), "108
 STAGES = {
     "load_levels": (9, 9),
     "survey": (7, 6),
-    "weigh_evidence": (12, 90),
-    "find_candidates": (2, 20),
-    "outline_objects": (2, 50),
+    "subtract_stills": (12, 60),
+    "summarise": (9, 15),
+    "label_frames": (5, 50),
 }
 FIRST_RESULT = "import fastbg, numpy; fastbg.strpca(numpy.load('clip.npy')).mask"
 

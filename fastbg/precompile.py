@@ -27,7 +27,6 @@ _SHORT = 4
 _SMALL, _LARGE = (120, 160), (600, 800)
 #: The options of scenes that each take a path of their own through the pipeline.
 _HARD_SCENES: tuple[dict[str, Any], ...] = (
-    {"noise": 20.0},
     {"jitter": 2.0, "roll": 0.3},
     {"pan": 0.5},
     {"switch": 0.6, "shadow": 0.5},

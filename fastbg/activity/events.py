@@ -1,7 +1,8 @@
 """Events, from the objects of each frame."""
 
+from collections.abc import Container
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastbg.activity.records import Event, Sighting
 from fastbg.activity.tracker import TIME_MARGIN, Moment
@@ -18,6 +19,14 @@ class _Ongoing:
     peak_area: int = -1
 
 
+class _Waiting(NamedTuple):
+    """An identity in a region, until it counts."""
+
+    since: Moment
+    peak_frame: int
+    peak_area: int
+
+
 class EventFinder:
     """Keeps one event open for each region, until a frame finds it quiet for over `max_gap`."""
 
@@ -25,22 +34,37 @@ class EventFinder:
         self.max_gap = max_gap + TIME_MARGIN
         self.ongoing: dict[str, _Ongoing] = {}
         self.started = 0
+        self.waiting: dict[tuple[int, str], _Waiting] = {}
 
-    def step(self, moment: Moment, sightings: list[Sighting]) -> list[Event]:
-        """Take one frame's objects, and return the events that have ended."""
+    def step(
+        self, moment: Moment, sightings: list[Sighting], counted: Container[int]
+    ) -> list[Event]:
+        """Take one frame's objects, and return the events that have ended.
+
+        Only `counted` identities make an event, but it starts from when they were first seen.
+        """
         areas: dict[str, int] = {}
         for seen in sightings:
+            areas[seen.region] = areas.get(seen.region, 0) + seen.area
+        for seen in sightings:
+            area, key = areas[seen.region], (seen.id, seen.region)
+            past = self.waiting.pop(key, None) or _Waiting(moment, moment.frame, area)
+            if area > past.peak_area:
+                past = _Waiting(past.since, moment.frame, area)
+            if seen.id not in counted:
+                self.waiting[key] = past
+                continue
             if seen.region not in self.ongoing:
                 self.started += 1
                 self.ongoing[seen.region] = _Ongoing(self.started, moment, moment, set())
-            self.ongoing[seen.region].present.add(seen.id)
-            areas[seen.region] = areas.get(seen.region, 0) + seen.area
-        for region, area in areas.items():
-            event = self.ongoing[region]
-            event.end = moment
-            if area > event.peak_area:
-                event.peak_frame, event.peak_area = moment.frame, area
+            event = self.ongoing[seen.region]
+            event.present.add(seen.id)
+            event.start, event.end = min(event.start, past.since), moment
+            if (past.peak_area, -past.peak_frame) > (event.peak_area, -event.peak_frame):
+                event.peak_frame, event.peak_area = past.peak_frame, past.peak_area
         quiet = [r for r, e in self.ongoing.items() if moment.clock - e.end.clock > self.max_gap]
+        if quiet:  # the next event there must not reach back into this one
+            self.waiting = {key: past for key, past in self.waiting.items() if key[1] not in quiet}
         return [self._close(region) for region in quiet]
 
     def finish(self) -> list[Event]:
@@ -52,14 +76,19 @@ class EventFinder:
         for event in self.ongoing.values():
             event.departed += len(event.present - identities)
             event.present &= identities
+        self.waiting = {key: past for key, past in self.waiting.items() if key[0] in identities}
 
     def state(self) -> dict[str, Any]:
         ongoing = [(r, vars(e) | {"present": sorted(e.present)}) for r, e in self.ongoing.items()]
-        return {"started": self.started, "ongoing": ongoing}
+        return {"started": self.started, "ongoing": ongoing, "waiting": list(self.waiting.items())}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.started = state["started"]
         self.ongoing = {region: _Ongoing(**fields) for region, fields in state["ongoing"]}
+        self.waiting = {
+            (identity, region): _Waiting(Moment(*since), *peak)
+            for (identity, region), (since, *peak) in state["waiting"]
+        }
         for event in self.ongoing.values():
             event.start, event.end = Moment(*event.start), Moment(*event.end)
             event.present = set(event.present)

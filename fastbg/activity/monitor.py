@@ -13,10 +13,11 @@ from fastbg.activity.events import EventFinder
 from fastbg.activity.records import Activity, Event, Sighting
 from fastbg.activity.regions import Areas, Zones
 from fastbg.activity.tracker import TIME_MARGIN, Moment, Tracker
+from fastbg.activity.travel import Travel
 from fastbg.errors import InputError
 from fastbg.metrics import foreground
 
-_STATE_VERSION = 1
+_STATE_VERSION = 2
 #: By default an object must be seen in this many frames, which rain and insects seldom are,
 _MIN_FRAMES = 3
 #: or in as many as span these seconds: at a low frame rate, a passer-by is seen only once.
@@ -38,6 +39,8 @@ class Monitor:
             falling to 2 at 8 frames a second and to 1 at 4.
         min_duration: Drop objects whose first and last frames are fewer seconds apart.
         max_gap: An event ends after this many seconds with no object.
+        in_place: Let small things that never leave their place start events too, such as cells
+            that flash. By default they do not, since clocks and cobwebs are such things.
         rate: Frames a second, for masks that come without times.
         source_shape: The video's `(H, W)`, if the masks were made from a resized copy. Regions,
             `min_area` and all results are then in the video's pixels.
@@ -53,6 +56,7 @@ class Monitor:
         min_frames: int | None = None,
         min_duration: float = 0.0,
         max_gap: float = 1.0,
+        in_place: bool = False,
         rate: float = 25.0,
         source_shape: tuple[int, ...] | None = None,
     ) -> None:
@@ -64,7 +68,8 @@ class Monitor:
         self._zones = Zones.of(shape, regions, ignore, source_shape or shape)
         self._tracker = Tracker(self._zones, min_area, min_duration)
         self._events = EventFinder(max_gap)
-        self._rate, self._min_frames = rate, min_frames
+        self._travel = Travel(source_shape or shape)
+        self._rate, self._min_frames, self._in_place = rate, min_frames, in_place
         self._last: Moment | None = None
 
     @property
@@ -93,7 +98,9 @@ class Monitor:
             spanning = math.ceil((_FLICKER - TIME_MARGIN) / max(period, _FLICKER / _MIN_FRAMES))
             pixels, needed = foreground(mask).view(np.uint8), int(self._min_frames or spanning)
             self._collect(self._tracker.step(pixels, self._last, needed), activity)
-        self._events.forget_all_but(self._tracker.forget_departed())
+        identities = self._tracker.forget_departed()
+        self._events.forget_all_but(identities)
+        self._travel.forget_all_but(identities)
         return activity
 
     def finish(self) -> Activity:
@@ -105,11 +112,17 @@ class Monitor:
 
     def state(self) -> dict[str, Any]:
         """Return a snapshot that `json` can store, for `restore`."""
-        parts = {"tracker": self._tracker.state(), "events": self._events.state()}
+        parts = {
+            "tracker": self._tracker.state(),
+            "events": self._events.state(),
+            "travel": self._travel.state(),
+        }
         return {"version": _STATE_VERSION, "zones": self._zones.digest, "last": self._last, **parts}
 
     def restore(self, state: dict[str, Any]) -> None:
         """Go on from the `state` of a monitor that was built with the same options."""
+        if state.get("version") == 1:
+            state = _from_version_1(state)
         if state.get("version") != _STATE_VERSION:
             raise InputError("the saved state is from another version of fastbg; start afresh")
         if state["zones"] != self._zones.digest:
@@ -117,6 +130,7 @@ class Monitor:
         self._last = state["last"] and Moment(*state["last"])
         self._tracker.restore(state["tracker"])
         self._events.restore(state["events"])
+        self._travel.restore(state["travel"])
 
     def _checked(self, masks: ArrayLike) -> Array:
         stack = real_array(masks, "the mask")
@@ -130,7 +144,16 @@ class Monitor:
     def _collect(self, decided: Iterable[tuple[Moment, list[Sighting]]], into: Activity) -> None:
         for moment, sightings in decided:
             into.objects.extend(sightings)
-            into.events.extend(self._events.step(moment, sightings))
+            self._travel.step(moment.clock, sightings)
+            counted = {seen.id for seen in sightings} if self._in_place else self._travel.counted
+            into.events.extend(self._events.step(moment, sightings, counted))
+
+
+def _from_version_1(state: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 counted every object, so those that it knew go on counting."""
+    counted = [identity for _, identity in state["tracker"]["identities"]]
+    travel = {"counted": counted, "stirring": [], "clock": 0.0}
+    return state | {"version": 2, "travel": travel, "events": state["events"] | {"waiting": []}}
 
 
 def _per_frame(given: ArrayLike | None, default: Array, name: str) -> Array:
@@ -147,6 +170,7 @@ class _Options(TypedDict, total=False):
     min_frames: int | None
     min_duration: float
     max_gap: float
+    in_place: bool
     rate: float
     source_shape: tuple[int, ...] | None
 

@@ -95,6 +95,12 @@ def add_parser(subparsers: Any) -> None:
         help="drop objects seen in fewer frames (default: 3, or fewer on a slow camera)",
     )
     add("--min-duration", type=_seconds, metavar="SECONDS", help="drop briefer objects")
+    add(
+        "--in-place",
+        action="store_true",
+        default=None,
+        help="let small things that stay in one place start events too",
+    )
     add("--max-gap", type=_seconds, metavar="SECONDS", help="quiet that ends an event (default: 1)")
 
     add = parser.add_argument_group("resources").add_argument

@@ -60,7 +60,14 @@ def _jobs(arguments: argparse.Namespace) -> list[Job]:
         reading[name if isinstance(place, int) else f"{name}_time"] = place
     Source([], **{k: v for k, v in reading.items() if k != "depth"})  # refuses wrong options once
     watch = _given(
-        arguments, "regions", "ignore", "min_area", "min_frames", "min_duration", "max_gap"
+        arguments,
+        "regions",
+        "ignore",
+        "min_area",
+        "min_frames",
+        "min_duration",
+        "max_gap",
+        "in_place",
     )
     save = tuple(arguments.save or [Output("masks", "")])
     found = recordings(arguments.inputs)

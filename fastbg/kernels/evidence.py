@@ -1,8 +1,7 @@
-"""The passes over every pixel, each of which compares frames with the lit still.
+"""The evidence of each pixel in a window around some seeds.
 
-`stills` is `(1 or n, C, H, W)` float32 levels, `lighting` is as `fit_lighting` writes it, and
-`cell` is the side of its cells in pixels. Work goes in bands, one row of cells high,
-so that a band of the model stays in cache for all frames.
+A difference is tolerated if it is within the noise, or small beside the contrast of what is in the
+window: strong objects bring halos, ringing and soft shadows, and faint ones do not.
 """
 
 from typing import NamedTuple
@@ -10,235 +9,194 @@ from typing import NamedTuple
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg._core.jit import inner, kernel, prange
+from fastbg._core.jit import inner, serial
+from fastbg.kernels.blocks import BLOCK, PIXEL
+from fastbg.kernels.filters import box_blur
+from fastbg.kernels.residuals import is_chroma, opponent
+from fastbg.kernels.sums import total
 
-#: A guide is `(frame - background) / (frame + background)`, times this, in int8.
-GUIDE_SCALE = 127
-_ZERO, _ONE = np.float32(0), np.float32(1)
+#: The step in the guide at which an edge of the graph keeps a quarter of its weight.
+ALIKE = 7.0
+_ONE = np.float32(1)
 
 
-class _Row(NamedTuple):
-    """A row of pixels, and where it lies among the lighting's rows."""
+class Weighing(NamedTuple):
+    """`scene.tuning` explains these."""
 
-    y: np.uint64
-    upper: np.uint64
-    lower: np.uint64
-    blend: np.float32  #: the lower row's share
-    white: np.float32
+    deviations: float
+    shade: float
+    floor: float
+    chroma: float
+    smear: float
+    contrast_share: float
+    pedestal: float
+    faint: float
+    blurred_share: float
+    guide_noise: float
+    least_step: float
+
+
+class Window(NamedTuple):
+    """A box of whole blocks, cut to the frame."""
+
+    top: int
+    left: int
+    height: int
+    width: int
+
+
+class Tolerances(NamedTuple):
+    """What is tolerated in a window, noise aside."""
+
+    contrast: float  #: its largest residual
+    black: float  #: the level of the darkest thing known, less the pedestal
+    pedestal: float
+    shade: float  #: the tolerated share of the brightness above black
+    floor: float  #: the tolerated levels
+
+
+class FrameNoise(NamedTuple):
+    """The noise of a scene's blocks, as one frame has it."""
+
+    variances: Array
+    detail: Array
+    disturbance: Array
+    amplification: float  #: of the variances, by the exposure
 
 
 @inner
-def _row_at(lighting: Array, y: int, cell: int, white: float) -> _Row:
-    below, past = divmod(y + cell // 2, cell)
-    upper, lower = np.uint64(max(below - 1, 0)), np.uint64(min(below, lighting.shape[1] - 1))
-    return _Row(np.uint64(y), upper, lower, np.float32((past + 0.5) / cell), np.float32(white))
+def tolerance(tolerances: Tolerances, brightness: float) -> float:
+    """Return the change of luma that is tolerated at this level."""
+    shade = tolerances.shade * (brightness - tolerances.black)
+    return np.sqrt(tolerances.floor**2 + shade**2)
+
+
+@serial
+def cut_out(
+    levels: Array, residuals: Array, window: Window, tolerances: Tolerances
+) -> tuple[Array, Array]:
+    """Return a window's residuals, and its background above black, as `opponent` planes."""
+    channels, left = len(levels), np.uint64(window.left)
+    both = np.empty((2, channels, window.height, window.width), np.float32)
+    differences, lit = both[0], both[1]
+    for c in range(channels):
+        for y in range(window.height):
+            for x in range(window.width):
+                differences[c, y, x] = residuals[c, window.top + y, left + np.uint64(x)]
+                lit[c, y, x] = levels[c, window.top + y, left + np.uint64(x)]
+    flat, changes = lit.reshape(channels, -1), differences.reshape(channels, -1)
+    for i in range(flat.shape[1] if channels >= 3 else 0):
+        flat[0, i], flat[1, i], flat[2, i] = opponent(flat[0, i], flat[1, i], flat[2, i])
+    least, black = np.float32(tolerances.pedestal / 2), np.float32(tolerances.black)
+    for i in range(flat.shape[1]):
+        flat[0, i] = max(flat[0, i] - changes[0, i] - black, least)
+    for c in range(1, channels):
+        for i in range(flat.shape[1]):
+            flat[c, i] = flat[c, i] - changes[c, i]
+    return differences, lit
 
 
 @inner
-def _gain(lighting: Array, row: _Row, plane: int, x: int) -> float:
-    upper, lower = lighting[plane, row.upper, x], lighting[plane, row.lower, x]
-    return upper + row.blend * (lower - upper)
+def _spread(
+    noise: FrameNoise, scale: int, c: int, row: int, first: int, side: int, out: Array
+) -> None:
+    """Write the variance of each block in a row, from the `first` on, for each of its pixels."""
+    variances = noise.variances[scale * (len(noise.variances) // 3) + c, row]
+    flat, steep = noise.disturbance[scale, 0], noise.disturbance[scale, 1]
+    for column in range(len(out) // side):
+        at, x = np.uint64(first + column), column * side
+        variance = (
+            np.float32(noise.amplification) * variances[at] + flat + steep * noise.detail[row, at]
+        )
+        while x < (column + 1) * side:  # too short to vectorise
+            out[np.uint64(x)], x = variance, x + 1
 
 
-@inner
-def _compare(planes: Array, still: Array, lighting: Array, row: _Row, c: int, x: int) -> tuple:
-    """Return a value's background, and its residual, which is 0 if either is unknown."""
-    level = np.float32(planes[c, row.y, x])
-    background = min(still[c, row.y, x] * _gain(lighting, row, c, x), max(row.white, level))
-    return background, level - background if level * background > 0 else _ZERO
-
-
-@inner
-def _weigh_row(
-    planes: Array,
-    still: Array,
-    lighting: Array,
-    row: _Row,
-    channels: tuple,
-    gain: np.float32,
-    pedestal: np.float32,
-    precision: Array,
+@serial
+def _distances(
+    differences: Array,
+    lit: Array,
+    noise: FrameNoise,
+    scale: int,
+    window: Window,
+    tolerances: Tolerances,
+    side: int,
+    rule: Weighing,
     out: Array,
-) -> None:
-    """Write `z2 / (1 + z2)`, for the squared Mahalanobis distance `z2` of each residual."""
-    # A tuple's length is known at compile time, so the channels unroll and stay in registers.
-    count = len(channels)
-    # The exposure amplifies the noise. It was also applied to the pedestal, which no light touches.
-    amplification, black_error = max(gain * gain, _ONE), abs(gain - _ONE) * pedestal
-    for x in range(len(out)):
-        along, length, total = _ZERO, _ONE, _ZERO
-        for c in range(min(count, 3)):
-            background, residual = _compare(planes, still, lighting, row, c, x)
-            along, length = along + residual * background, length + background * background
-            total += background
-        slack = _gain(lighting, row, count, x) * length + black_error * total
-        excused = min(max(along, -slack), slack) / length  # as a change of lighting
-        distance = _ZERO
-        for a in range(count):
-            background, first = _compare(planes, still, lighting, row, a, x)
-            first -= excused * background if (a < 3) & (first != 0) else _ZERO
-            for b in range(count):
-                if b <= a:
-                    background, second = _compare(planes, still, lighting, row, b, x)
-                    second -= excused * background if (b < 3) & (second != 0) else _ZERO
-                    distance += precision[a * (a + 1) // 2 + b, row.y, x] * first * second
-        distance = max(distance, _ZERO)
-        out[x] = np.int32(np.float32(255) * distance / (amplification + distance))
+) -> float:
+    """Raise `out` to the squared Mahalanobis distances, and return the typical deviation of luma.
 
-
-@inner
-def _guide_row(planes: Array, still: Array, lighting: Array, row: _Row, out: Array) -> None:
-    for c in range(len(planes)):
-        for x in range(planes.shape[2]):
-            background, residual = _compare(planes, still, lighting, row, c, x)
-            both = background + background + residual + _ONE
-            out[c, row.y, x] = np.int32(np.float32(GUIDE_SCALE) * residual / both)
-
-
-@kernel
-def weigh_evidence(
-    levels: Array,
-    stills: Array,
-    lighting: Array,
-    cell: int,
-    white: float,
-    channels: tuple,
-    gains: Array,
-    pedestal: np.float32,
-    precision: Array,
-    evidence: Array,
-    guide: Array,
-) -> None:
-    """Write each pixel's evidence of an object, from 0 to 255, and the guide that outlines it.
-
-    `channels` is any tuple of that length, `gains` is each frame's exposure, and `pedestal` the
-    level of black. `precision` holds the lower triangle of the inverse covariance,
-    doubled off the diagonal.
+    The tolerated covariance is diagonal, plus a shading along the background's own colour.
     """
-    for band in prange(lighting.shape[2]):
-        first, stop = np.int64(band) * cell, min((np.int64(band) + 1) * cell, levels.shape[2])
-        for i in range(len(levels)):
-            planes, still, light = levels[i], stills[i % len(stills)], lighting[i]
-            for y in range(first, stop):
-                row = _row_at(light, y, cell, white)
-                _weigh_row(
-                    planes,
-                    still,
-                    light,
-                    row,
-                    channels,
-                    gains[i],
-                    pedestal,
-                    precision,
-                    evidence[i, y],
-                )
-                _guide_row(planes, still, light, row, guide[i])
-
-
-@inner
-def _learn_row(
-    planes: Array,
-    still: Array,
-    lighting: Array,
-    row: _Row,
-    hidden: Array,
-    memory: float,
-    follow: bool,
-    space: Array,
-    moments: Array,
-) -> None:
-    channels, _, width = planes.shape
-    y, rate = row.y, space[channels]
-    for x in range(width):
-        seen = _ONE if (hidden[y, x] == 0) & (planes[0, y, x] != 0) else _ZERO
-        count = min(moments[0, y, x] + seen, np.float32(memory))
-        moments[0, y, x], rate[x] = count, seen / max(count, _ONE)
-    for a in range(channels):
-        for x in range(width):
-            space[a, x] = _compare(planes, still, lighting, row, a, x)[1]
-        for b in range(a + 1):
-            products = moments[1 + a * (a + 1) // 2 + b, y]
+    channels, height, width = differences.shape
+    weights = np.empty((channels, -(-width // side) * side), np.float32)
+    sums, precision, blocks = np.empty((3, width), np.float32), 0.0, 0
+    least = max(tolerances.floor, rule.blurred_share * tolerances.contrast if scale == BLOCK else 0)
+    for y in range(height):
+        for c in range(channels if y % side == 0 else 0):
+            _spread(
+                noise, scale, c, (window.top + y) // side, window.left // side, side, weights[c]
+            )
+            for x in range(0, width if c == 0 else 0, side):
+                precision, blocks = precision + 1 / weights[c, x], blocks + 1
+            floor = np.float32((least * (rule.chroma if is_chroma(c, channels) else 1)) ** 2)
             for x in range(width):
-                products[x] += rate[x] * (space[a, x] * space[b, x] - products[x])
-        for x in range(width if follow else 0):
-            old, level = still[a, y, x], np.float32(planes[a, y, x])
-            step = rate[x] * space[a, x]
-            still[a, y, x] = old + (step if old > 0 else level) / _gain(lighting, row, a, x)
-
-
-@kernel
-def learn_background(
-    levels: Array,
-    stills: Array,
-    lighting: Array,
-    cell: int,
-    white: float,
-    hidden: Array,
-    memory: float,
-    follow: bool,
-    moments: Array,
-) -> None:
-    """Fold the pixels that are not `hidden` into running means, in place.
-
-    `moments` holds a count, then the lower triangle of the residual's mean outer product. The
-    count stops at `memory`. With `follow`, the still learns too.
-    """
-    for band in prange(lighting.shape[2]):
-        space = np.empty((lighting.shape[1], levels.shape[3]), np.float32)
-        first, stop = np.int64(band) * cell, min((np.int64(band) + 1) * cell, levels.shape[2])
-        for i in range(len(levels)):
-            planes, still, light = levels[i], stills[i % len(stills)], lighting[i]
-            for y in range(first, stop):
-                row = _row_at(light, y, cell, white)
-                _learn_row(planes, still, light, row, hidden[i], memory, follow, space, moments)
-
-
-@inner
-def _size_row(
-    planes: Array, still: Array, lighting: Array, row: _Row, cell: int, sums: Array, out: Array
-) -> None:
-    channels, height, width = planes.shape
-    y = np.int64(row.y)
-    for c in range(min(channels, 3)):
+                weights[c, x] = _ONE / (np.float32(rule.deviations**2) * weights[c, x] + floor)
         for x in range(width):
-            residual = _compare(planes, still, lighting, row, c, x)[1]
-            sums[0, x] += residual * residual
-            sums[1, x] += _ONE if planes[c, y, x] else _ZERO
-        for x in range(width - 1):  # in pairs, to pass over hot pixels
-            residual = _compare(planes, still, lighting, row, c, x)[1]
-            beside = _compare(planes, still, lighting, row, c, x + 1)[1]
-            sums[2, x] = max(sums[2, x], min(residual * residual, beside * beside))
-    for column in range(out.shape[2] if y % cell == cell - 1 or y == height - 1 else 0):
-        total = count = peak = _ZERO
-        for x in range(column * cell, min((column + 1) * cell, width)):
-            total, count, peak = total + sums[0, x], count + sums[1, x], max(peak, sums[2, x])
-            sums[0, x] = sums[1, x] = sums[2, x] = 0
-        out[0, y // cell, column], out[1, y // cell, column] = total / count, peak
+            sums[0, x], sums[1, x], sums[2, x] = 0, 0, 1
+        for c in range(channels):
+            shade = np.float32(tolerances.shade if c == 0 or is_chroma(c, channels) else 0)
+            for x in range(width):
+                weighted, shading = differences[c, y, x] * weights[c, x], shade * lit[c, y, x]
+                sums[0, x] += weighted * differences[c, y, x]
+                sums[1, x] += weighted * shading
+                sums[2, x] += weights[c, x] * shading * shading
+        for x in range(width):
+            distance = sums[0, x] - sums[1, x] * sums[1, x] / sums[2, x]
+            # Blurring has softened the edges, and squaring makes them steep again.
+            out[y, x] = max(out[y, x], distance * distance if scale == BLOCK else distance)
+    return np.sqrt(blocks / precision)
 
 
-@kernel
-def residual_sizes(
-    levels: Array, stills: Array, lighting: Array, cell: int, white: float, out: Array
-) -> None:
-    """Write `(n, 2, rows, columns)`: each cell's mean and largest squared residual."""
-    for i in prange(len(levels)):
-        sums = np.zeros((3, levels.shape[3]), np.float32)
-        still = stills[np.int64(i) % len(stills)]
-        for y in range(levels.shape[2]):
-            row = _row_at(lighting[i], y, cell, white)
-            _size_row(levels[i], still, lighting[i], row, cell, sums, out[i])
+@serial
+def weigh(
+    differences: Array,
+    lit: Array,
+    noise: FrameNoise,
+    window: Window,
+    tolerances: Tolerances,
+    radius: int,
+    rule: Weighing,
+) -> tuple[Array, Array]:
+    """Return the evidence, from 0 to 255, and the int8 guide: the differences over the light.
 
-
-@kernel
-def light_stills(
-    levels: Array, stills: Array, lighting: Array, cell: int, white: float, out: Array
-) -> None:
-    """Write the background of each frame, as levels."""
-    for i in prange(len(levels)):
-        planes, still, light = levels[i], stills[np.int64(i) % len(stills)], lighting[i]
-        for y in range(planes.shape[1]):
-            row = _row_at(light, y, cell, white)
-            for c in range(len(planes)):
-                for x in range(planes.shape[2]):
-                    background = _compare(planes, still, light, row, c, x)[0]
-                    out[i, c, y, x] = np.int32(background + np.float32(0.5))
+    The evidence is `d / (1 + d)` for a squared distance `d`. Where objects are faint, that of
+    their blurred differences counts too.
+    """
+    channels, height, width = differences.shape
+    distances, where = np.zeros((height, width), np.float32), (window, tolerances, 2 * radius, rule)
+    deviation = _distances(differences, lit, noise, np.int64(PIXEL), *where, distances)
+    if tolerances.contrast < rule.faint * deviation:
+        blurred = np.empty_like(differences)
+        for c in range(channels):
+            box_blur(differences[c], radius, blurred[c])
+        _distances(blurred, lit, noise, np.int64(BLOCK), *where, distances)
+    evidence, guide = np.empty((height, width), np.uint8), np.empty(differences.shape, np.int8)
+    flat, out = distances.reshape(-1), evidence.reshape(-1)
+    for i in range(len(flat)):
+        out[i] = np.int32(np.float32(255) * flat[i] / (_ONE + flat[i]))
+    light, changes = lit[0].reshape(-1), differences.reshape(channels, -1)
+    brightness = total(light) / len(light)
+    step = np.hypot(
+        tolerance(tolerances, brightness + tolerances.black), rule.guide_noise * deviation
+    )
+    unit = np.float32(ALIKE / max(step / brightness, rule.least_step))
+    for i in range(len(flat)):
+        flat[i] = unit / (light[i] + np.float32(0.5) * max(changes[0, i], -light[i]))
+    for c in range(channels):
+        plane = guide[c].reshape(-1)
+        for i in range(len(flat)):
+            plane[i] = np.int32(
+                min(max(changes[c, i] * flat[i], np.float32(-127)), np.float32(127))
+            )
+    return evidence, guide

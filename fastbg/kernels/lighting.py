@@ -1,10 +1,13 @@
 """The lighting of each frame, as the log of its ratio to the still in each cell."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg._core.jit import inner, kernel, prange, serial
 from fastbg.kernels.filters import box_blur
+from fastbg.kernels.median import select
 from fastbg.kernels.sums import dot, total
 from fastbg.kernels.survey import texture_match
 
@@ -19,6 +22,18 @@ _GENTLE = 0.12  # the most that a slope of light rises from one cell to the next
 #: The trust of a cell that surely shows the scene, and of one that its neighbours vouch for.
 _TRUSTED, _INFERRED = np.float32(0.6), np.float32(0.5)
 _BINS, _BIN_WIDTH = 160, 0.05
+_PROBE_STEP = 7  # cells; a prime, so that the probes fall on every column
+
+
+class Outliers(NamedTuple):
+    """`scene.tuning` explains these."""
+
+    spreads: float
+    share: float
+    least: float
+    most: float
+    beam: float
+    beam_share: float
 
 
 @serial
@@ -90,7 +105,7 @@ def _measure(
     logs, weights = ratios.reshape(channels, -1), trust.reshape(-1)
     for i in range(len(weights)):
         # Where no cell has texture, all have an equal say.
-        weights[i] = (weights[i] * weights[i]) * (weights[i] * weights[i]) + np.float32(1e-4)
+        weights[i] = (weights[i] * weights[i]) * (weights[i] * weights[i]) + np.float32(1e-3)
     for c in range(channels):
         for i in range(len(weights)):
             ratio = ours[c, i] / theirs[c, i]
@@ -144,7 +159,7 @@ def _reweigh(ratios: Array, field: Array, trust: Array, outlier: float, out: Arr
         for i in range(cells):
             out[i] += (ratios[c, i] - field[c, i]) ** 2 * np.float32(1 / channels)
     for i in range(cells):
-        out[i] = trust[i] * np.float32(outlier * outlier) / out[i]
+        out[i] = trust[i] * (np.float32(outlier * outlier) / out[i]) ** 2
 
 
 @inner
@@ -164,35 +179,81 @@ def _add_patterns(
 
 
 @serial
-def _fit(
-    ratios: Array, trust: Array, gains: Array, patterns: Array, outlier: float, out: Array
-) -> None:
-    channels, rows, columns = ratios.shape
-    logs, field = ratios.reshape(channels, -1), out.reshape(channels + 1, -1)
-    space = np.empty((4, rows, columns), np.float32)
-    local, spare, support, weights = space[0], space[1], space[2], space[3]
+def _add_local(ratios: Array, weights: Array, field: Array) -> None:
+    """Add to `field` what it leaves, averaged over the weighty cells nearby."""
+    space = np.empty((3, *weights.shape), np.float32)
+    local, spare, support = space[0], space[1], space[2]
     flat_local, flat_support, flat_weights = (
         local.reshape(-1),
         support.reshape(-1),
         weights.reshape(-1),
     )
+    box_blur(weights, np.int64(1), spare)
+    box_blur(spare, np.int64(1), support)
+    for c in range(len(ratios)):
+        for i in range(len(flat_local)):
+            flat_local[i] = flat_weights[i] * (ratios[c, i] - field[c, i])
+        box_blur(local, np.int64(1), spare)
+        box_blur(spare, np.int64(1), local)
+        for i in range(len(flat_local)):
+            field[c, i] += flat_local[i] / (flat_support[i] + np.float32(0.1))
+
+
+@serial
+def _change(ratios: Array, field: Array, trust: Array, share: float) -> float:
+    """Return how near to `field` this share of the cells are. Those not trusted count as on it."""
+    probes = np.empty(-(-len(trust) // _PROBE_STEP), np.float32)
+    for i in range(len(probes)):
+        at = i * _PROBE_STEP
+        probes[i] = abs(ratios[at] - field[at]) if trust[at] >= _INFERRED else _ZERO
+    return float(select(probes, share))
+
+
+@serial
+def _fit(
+    ratios: Array,
+    trust: Array,
+    gains: Array,
+    headroom: Array,
+    patterns: Array,
+    outliers: Outliers,
+    out: Array,
+) -> None:
+    channels, rows, columns = ratios.shape
+    logs, field = ratios.reshape(channels, -1), out.reshape(channels + 1, -1)
+    space = np.empty((4, rows, columns), np.float32)
+    local, spare, weights = space[0], space[1], space[2]
+    flat_local, flat_trust, flat_weights = (
+        local.reshape(-1),
+        space[3].reshape(-1),
+        weights.reshape(-1),
+    )
     for c in range(channels):
         for i in range(rows * columns):
             field[c, i] = gains[c]
+    rooms, says = headroom.reshape(-1), trust.reshape(-1)
+    for i in range(rows * columns):
+        # A cell that saturates in the frame or in the still falls short of the exposure's change.
+        short = (gains[0] - logs[0, i]) * gains[0] > 0
+        clipped = short & (abs(gains[0]) > outliers.most) & (max(logs[0, i], _ZERO) > rooms[i])
+        flat_trust[i] = _ZERO if clipped else says[i]
+    usual = outliers.spreads * _change(logs[0], field[0], flat_trust, outliers.share)
+    outlier = min(usual + outliers.least, outliers.most)
     for _ in range(2):
-        _reweigh(logs, field, trust.reshape(-1), outlier, flat_weights)
+        _reweigh(logs, field, flat_trust, outlier, flat_weights)
         _add_patterns(logs, flat_weights, patterns, flat_local, field)
-    # What no pattern explains is averaged over the trusted cells nearby.
-    _reweigh(logs, field, trust.reshape(-1), outlier, flat_weights)
-    box_blur(weights, np.int64(1), spare)
-    box_blur(spare, np.int64(1), support)
-    for c in range(channels):
-        for i in range(rows * columns):
-            flat_local[i] = flat_weights[i] * (logs[c, i] - field[c, i])
-        box_blur(local, np.int64(1), spare)
-        box_blur(spare, np.int64(1), local)
-        for i in range(rows * columns):
-            field[c, i] += flat_local[i] / (flat_support[i] + np.float32(0.1))
+    # A strong light that no pattern knows, such as a passing beam, is taken in step by step.
+    broad = np.inf
+    for c in range(min(channels, 3)):  # a light changes every colour
+        change = _change(logs[c], field[c], flat_trust, outliers.beam_share)
+        broad = min(broad, outliers.spreads * change)
+    broad = broad if broad > outliers.beam else 0.0
+    while broad > outliers.most:
+        _reweigh(logs, field, flat_trust, broad, flat_weights)
+        _add_local(logs, weights, field)
+        broad /= 2
+    _reweigh(logs, field, flat_trust, outlier, flat_weights)
+    _add_local(logs, weights, field)
     # An edge of the lighting may lie anywhere within a cell, so its size is the uncertainty.
     for y in range(rows):
         above, below = max(y - 1, 0), min(y + 1, rows - 1)
@@ -234,14 +295,18 @@ def fit_lighting(
     ratios: Array,
     trust: Array,
     gains: Array,
+    headroom: Array,
     patterns: Array,
-    outlier: float,
+    outliers: Outliers,
     cell: int,
     out: Array,
 ) -> None:
-    """Write `(n, C + 1, rows of cells, W)`: each channel's gain, then its relative uncertainty."""
+    """Write `(n, C + 1, rows of cells, W)`: each channel's gain, then its relative uncertainty.
+
+    `headroom` is the log of the gain at which each cell of the still saturates.
+    """
     for i in prange(len(ratios)):
         cells = np.empty((out.shape[1], ratios.shape[2], ratios.shape[3]), np.float32)
-        _fit(ratios[i], trust[i], gains[i], patterns, outlier, cells)
+        _fit(ratios[i], trust[i], gains[i], headroom, patterns, outliers, cells)
         for plane in range(len(cells)):
             _widen(cells[plane], cell, out[i, plane])

@@ -66,3 +66,15 @@ def median_of_columns(rows: Array, out: Array) -> None:
                 columns[i, row] = rows[row, first + i]
         for i in range(len(columns)):
             out[first + i] = np.nanmedian(columns[i])
+
+
+@inner
+def select(values: Array, share: float) -> np.float32:
+    """Return the value with this share of the few `values` below it. Counting vectorises."""
+    rank, best = np.int32(share * len(values)), np.float32(-np.inf)
+    for i in range(len(values)):
+        below = np.int32(0)
+        for j in range(len(values)):
+            below = np.int32(below + np.int32(values[j] < values[i]))
+        best = max(best, values[i]) if below <= rank else best
+    return best

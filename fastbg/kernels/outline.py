@@ -5,28 +5,28 @@ carries it into the camouflaged parts of an object, and drains it from soft shad
 which no edge divides from the background.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg._core.jit import inner, kernel, prange, serial
-from fastbg.kernels.candidates import BODY, SEED, SPOT, THRESHOLD
+from fastbg._core.jit import inner, serial
+from fastbg.kernels.evidence import ALIKE
 from fastbg.kernels.filters import box_blur_bytes, dilate
-from fastbg.kernels.regions import fill_holes, paint_runs, region_boxes, region_peaks, regions_of
+from fastbg.kernels.ghosts import BODY, SEED, SPOT
+from fastbg.kernels.regions import enclosed, paint_runs, region_boxes, region_peaks, regions_of
 
-#: The labels that `outline_objects` writes, besides 0.
+#: The labels of pixels, besides 0.
 OBJECT, SHADOW = 1, 2
-#: The step in each channel of the guide at which an edge keeps a quarter of its weight.
-_ALIKE = 7.0
-#: How far a shadow's guide may lie from the scene's usual one, in brightness and in colour.
-_SHADOW_DEPTH, _SHADOW_TINT = 11.0, 6.0
-_ZERO, _ONE = np.float32(0), np.float32(1)
+_ONE = np.float32(1)
 
 
-@inner
-def _copy_window(plane: Array, top: int, left: int, out: Array) -> None:
-    for y in range(out.shape[0]):
-        for x in range(out.shape[1]):
-            out[y, x] = plane[top + y, np.uint64(left + x)]
+class Outlining(NamedTuple):
+    """`scene.tuning` explains these."""
+
+    threshold: float
+    longest_edge: float
+    bare: float
 
 
 @inner
@@ -46,12 +46,13 @@ def _average_neighbours(
     channels, size = guide.shape
     edges = max(size - step, 0)
     shift = np.uint64(step)
-    # One loop serves every number of channels: grey counts three times, and depth is the last.
+    # One loop serves every number of planes. Depth is the last, and grey counts only once.
     first, middle, last = guide[0], guide[channels // 2], guide[channels - 1]
+    unit = np.float32(1 / (ALIKE**2 * (3 if channels == 1 else 1)))
     for i in range(edges):
         there = np.uint64(i) + shift
         squares = _squared(first[i], first[there]) + _squared(middle[i], middle[there])
-        gap = _ONE + (squares + _squared(last[i], last[there])) * np.float32(1 / (3 * _ALIKE**2))
+        gap = _ONE + (squares + _squared(last[i], last[there])) * unit
         weights[i] = _ONE / (gap * gap)
     for i in range(size - edges):
         weights[np.uint64(edges + i)] = 0
@@ -89,55 +90,50 @@ def smooth_on_graph(evidence: Array, guide: Array, longest: int) -> None:
 
 
 @serial
-def _shadow_pixels(guide: Array, shadow: Array, radius: int, out: Array) -> None:
-    """Mark the areas that are evenly darkened as the scene's shadows are, and their rims."""
-    channels, size = min(len(guide), 3), out.size
-    planes, core = guide.reshape(len(guide), -1), out.reshape(-1)
-    depth, tint = np.zeros(size, np.float32), np.zeros(size, np.float32)
-    usual = _ZERO
-    for c in range(channels):
-        usual += shadow[c] / np.float32(channels)
-        for i in range(size):
-            depth[i] += np.float32(planes[c, i]) / np.float32(channels)
-    for c in range(channels):
-        for i in range(size):
-            tint[i] = max(tint[i], abs(np.float32(planes[c, i]) - depth[i] * shadow[c] / usual))
-    for i in range(size):
-        core[i] = (abs(depth[i] - usual) < _SHADOW_DEPTH) & (tint[i] < _SHADOW_TINT)
-    dilate(out, radius, np.int64(0))
-    dilate(out, 2 * radius, np.int64(1))
-    for i in range(size):
-        lighter = (usual - 1.3 * _SHADOW_DEPTH < depth[i]) & (depth[i] < _SHADOW_TINT)
-        core[i] &= lighter & (tint[i] < 1.5 * _SHADOW_TINT)
+def _fill_covered_holes(mask: Array, evidence: Array, bare: float) -> None:
+    """Fill the holes of a mask, but for those whose mean evidence shows bare background."""
+    height, width = mask.shape
+    gaps = np.empty_like(mask)
+    for y in range(height):
+        for x in range(width):
+            gaps[y, x] = mask[y, x] == 0
+    runs, labels, regions = regions_of(gaps)
+    boxes, values = region_boxes(runs, labels, regions), np.full(regions, -1, np.int32)
+    sums = np.zeros(regions, np.int64)
+    for run in range(len(runs)):
+        if enclosed(boxes[labels[run]], height, width):
+            for x in range(runs[run, 1], runs[run, 2]):
+                sums[labels[run]] += evidence[runs[run, 0], x]
+    for i in range(regions):
+        values[i] = 1 if sums[i] > 255 * bare * boxes[i, 4] else -1
+    paint_runs(runs, labels, values, mask)
 
 
 @serial
-def _outline_window(
-    evidence: Array,
-    guide: Array,
-    state: Array,
-    shadow: Array,
-    radius: int,
-    longest: int,
-    out: Array,
-) -> None:
-    raw, seeds, mask = evidence.reshape(-1), state.reshape(-1), out.reshape(-1)
-    shaded = np.zeros(evidence.shape, np.uint8)
-    in_shade = shaded.reshape(-1)
-    if shadow[0] < 0:
-        _shadow_pixels(guide, shadow, radius, shaded)
+def outline(
+    evidence: Array, guide: Array, state: Array, shaded: Array, radius: int, rule: Outlining
+) -> Array:
+    """Return a window's labels. Its evidence and states are used up."""
+    out = np.empty_like(state)
+    raw, seeds, mask, in_shade = (
+        evidence.reshape(-1),
+        state.reshape(-1),
+        out.reshape(-1),
+        shaded.reshape(-1),
+    )
+    threshold = np.uint8(255 * rule.threshold)
     for i in range(len(raw)):
         keep = (in_shade[i] == 0) & ((seeds[i] == 0) | (seeds[i] >= BODY))
-        in_shade[i] &= raw[i] > THRESHOLD
+        in_shade[i] &= raw[i] > threshold
         raw[i], seeds[i] = (raw[i], seeds[i]) if keep else (np.uint8(0), np.uint8(0))
-        mask[i] = raw[i] > THRESHOLD
+        mask[i] = raw[i] > threshold
     # An object too small to hold a seed would not survive smoothing, so it keeps its raw pixels.
     runs, labels, regions = regions_of(out)
-    small = region_peaks(runs, labels, regions, state)
-    smooth_on_graph(evidence, guide, longest)
-    box_blur_bytes(evidence, max(radius // 2, 1), out)
+    small, smooth = region_peaks(runs, labels, regions, state), evidence.copy()
+    smooth_on_graph(smooth, guide, int(rule.longest_edge * radius))
+    box_blur_bytes(smooth, max(radius // 2, 1), out)
     for i in range(len(raw)):
-        mask[i] = mask[i] > THRESHOLD
+        mask[i] = mask[i] > threshold
     large_runs, large_labels, large_regions = regions_of(out)
     large = region_peaks(large_runs, large_labels, large_regions, state)
     for i in range(large_regions):
@@ -145,90 +141,11 @@ def _outline_window(
     paint_runs(large_runs, large_labels, large, out)
     dilate(out, radius, np.int64(1))
     dilate(out, radius, np.int64(0))
-    fill_holes(out)
+    _fill_covered_holes(out, evidence, rule.bare)
+    kept = region_peaks(runs, labels, regions, out)
     for i in range(regions):
-        small[i] = 1 if small[i] == SPOT else -1
+        small[i] = 1 if small[i] == SPOT or (small[i] == SEED and not kept[i]) else -1
     paint_runs(runs, labels, small, out)
     for i in range(len(raw)):
         mask[i] = OBJECT if mask[i] else SHADOW * in_shade[i]
-
-
-@serial
-def _windows(state: Array, side: int) -> Array:
-    """Return boxes, in squares of `side`, that hold the objects with one square to spare."""
-    height, width = state.shape
-    busy = np.zeros((-(-height // side), -(-width // side)), np.uint8)
-    runs, _, _ = regions_of(state)
-    for run in range(len(runs)):
-        if state[runs[run, 0], runs[run, 1]] >= BODY:
-            for column in range(runs[run, 1] // side, (runs[run, 2] - 1) // side + 1):
-                busy[runs[run, 0] // side, column] = 1
-    dilate(busy, np.int64(1), np.int64(1))
-    runs, labels, regions = regions_of(busy)
-    return region_boxes(runs, labels, regions)
-
-
-@serial
-def _outline_frame(
-    evidence: Array,
-    guide: Array,
-    state: Array,
-    shadow: Array,
-    radius: int,
-    longest: int,
-    out: Array,
-) -> None:
-    height, width = state.shape
-    side = 3 * radius
-    out.fill(0)
-    for box in _windows(state, side):
-        top, left = box[0] * side, box[2] * side
-        shape = min(box[1] * side, height) - top, min(box[3] * side, width) - left
-        near = np.empty((3, *shape), np.uint8)
-        near_evidence, near_state, labels = near[0], near[1], near[2]
-        near_guide = np.empty((len(guide), *shape), np.int8)
-        _copy_window(evidence, top, left, near_evidence)
-        _copy_window(state, top, left, near_state)
-        for c in range(len(guide)):
-            _copy_window(guide[c].view(np.uint8), top, left, near_guide[c].view(np.uint8))
-        _outline_window(near_evidence, near_guide, near_state, shadow, radius, longest, labels)
-        for y in range(shape[0]):
-            for x in range(shape[1]):
-                known = out[top + y, np.uint64(left + x)]  # windows may overlap
-                out[top + y, np.uint64(left + x)] = known if known == OBJECT else labels[y, x]
-
-
-@kernel
-def outline_objects(
-    evidence: Array,
-    guide: Array,
-    states: Array,
-    shadow: Array,
-    radius: int,
-    longest: int,
-    out: Array,
-) -> None:
-    """Label the objects and shadows of each frame.
-
-    `shadow` is the usual guide of a cast shadow, or zeros. The graph's longest edge has
-    `longest` pixels.
-    """
-    for i in prange(len(states)):
-        _outline_frame(evidence[i], guide[i], states[i], shadow, radius, longest, out[i])
-
-
-@kernel
-def drop_small(labels: Array, min_area: float) -> None:
-    """Erase, in place, the objects of fewer pixels than `min_area`."""
-    _, height, width = labels.shape
-    for i in prange(len(labels)):
-        objects = np.empty((height, width), np.uint8)
-        for y in range(height):
-            for x in range(width):
-                objects[y, x] = labels[i, y, x] == OBJECT
-        runs, regions, count = regions_of(objects)
-        boxes = region_boxes(runs, regions, count)
-        verdicts = np.empty(count, np.int32)
-        for region in range(count):
-            verdicts[region] = 0 if boxes[region, 4] < min_area else -1
-        paint_runs(runs, regions, verdicts, labels[i])
+    return out

@@ -3,7 +3,8 @@
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg._core.jit import inner, serial
+from fastbg._core.jit import inner, kernel, prange, serial
+from fastbg.kernels.filters import dilate
 
 
 @serial
@@ -75,6 +76,21 @@ def regions_of(mask: Array) -> tuple[Array, Array, int]:
     return runs[:count], labels, label_runs(runs, count, labels)
 
 
+@serial
+def runs_of(runs: Array, labels: Array, region: int) -> Array:
+    """Return the runs of one region."""
+    count = 0
+    for run in range(len(runs)):
+        count += labels[run] == region
+    own, count = np.empty((count, 3), np.int64), 0
+    for run in range(len(runs)):
+        if labels[run] == region:
+            for k in range(3):
+                own[count, k] = runs[run, k]
+            count += 1
+    return own
+
+
 @inner
 def paint_runs(runs: Array, labels: Array, values: Array, out: Array) -> None:
     """Set the pixels of each region whose value is not negative to that value."""
@@ -111,6 +127,12 @@ def region_boxes(runs: Array, labels: Array, regions: int) -> Array:
     return boxes
 
 
+@inner
+def enclosed(box: Array, height: int, width: int) -> bool:
+    """Tell whether one of `region_boxes` is clear of the border."""
+    return box[0] > 0 and box[1] < height and box[2] > 0 and box[3] < width
+
+
 @serial
 def fill_holes(mask: Array) -> None:
     """Set to 1 each region of zeros that does not touch the border."""
@@ -123,8 +145,41 @@ def fill_holes(mask: Array) -> None:
     boxes = region_boxes(runs, labels, regions)
     values = np.empty(regions, np.int32)
     for i in range(regions):
-        enclosed = (
-            boxes[i, 0] > 0 and boxes[i, 1] < height and boxes[i, 2] > 0 and boxes[i, 3] < width
-        )
-        values[i] = 1 if enclosed else -1
+        values[i] = 1 if enclosed(boxes[i], height, width) else -1
     paint_runs(runs, labels, values, mask)
+
+
+@serial
+def _cover(state: Array, highest: int, radius: int, out: Array) -> None:
+    found = np.uint8(0)
+    for y in range(state.shape[0]):
+        for x in range(state.shape[1]):
+            out[y, x] = (state[y, x] != 0) & (state[y, x] <= np.uint8(highest))
+            found |= out[y, x]
+    if found:
+        dilate(out, radius, np.int64(1))
+        fill_holes(out)
+
+
+@kernel
+def cover(states: Array, highest: int, radius: int, out: Array) -> None:
+    """Write 1 on the values from 1 to `highest`, within `radius` of them, and in their holes."""
+    for i in prange(len(states)):
+        _cover(states[i], highest, radius, out[i])
+
+
+@kernel
+def drop_small(labels: Array, label: int, min_area: float) -> None:
+    """Erase, in place, the regions of this label that have fewer pixels than `min_area`."""
+    _, height, width = labels.shape
+    for i in prange(len(labels)):
+        objects = np.empty((height, width), np.uint8)
+        for y in range(height):
+            for x in range(width):
+                objects[y, x] = labels[i, y, x] == label
+        runs, regions, count = regions_of(objects)
+        boxes = region_boxes(runs, regions, count)
+        verdicts = np.empty(count, np.int32)
+        for region in range(count):
+            verdicts[region] = 0 if boxes[region, 4] < min_area else -1
+        paint_runs(runs, regions, verdicts, labels[i])

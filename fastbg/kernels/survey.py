@@ -15,7 +15,7 @@ _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
 @inner
-def _add_groups(values: Array, size: int, out: Array) -> None:
+def add_groups(values: Array, size: int, out: Array) -> None:
     """Add the sum of each run of `size` values to `out`. Constant sizes vectorise."""
     if size == 1:
         for i in range(len(out)):
@@ -29,6 +29,10 @@ def _add_groups(values: Array, size: int, out: Array) -> None:
     elif size == 4:
         for i in range(len(out)):
             out[i] += values[4 * i] + values[4 * i + 1] + values[4 * i + 2] + values[4 * i + 3]
+    elif size == 6:
+        for i in range(len(out)):
+            first = values[6 * i] + values[6 * i + 1] + values[6 * i + 2]
+            out[i] += first + values[6 * i + 3] + values[6 * i + 4] + values[6 * i + 5]
     else:
         for offset in range(size):
             for i in range(len(out)):
@@ -48,7 +52,7 @@ def _pool_rows(plane: Array, rows: tuple, side: int, cap: int, sums: Array, out:
             lowest = min(lowest, upper[x], lower[x])
     for x in range(len(out)):
         out[x] = 0
-    _add_groups(sums, side, out)
+    add_groups(sums, side, out)
     return bool(lowest)
 
 
@@ -121,8 +125,8 @@ def texture_match(grey: Array, other: Array, flat: float, out: Array, novel: Arr
             sums[1, x] += across * across + down * down
             sums[1, x] += other_across * other_across + other_down * other_down
         if row % CELL == CELL - 1 or row == rows - 1:
-            _add_groups(sums[0], np.int64(CELL), cells[0])
-            _add_groups(sums[1], np.int64(CELL), cells[1])
+            add_groups(sums[0], np.int64(CELL), cells[0])
+            add_groups(sums[1], np.int64(CELL), cells[1])
             for x in range(out.shape[1]):
                 out[row // CELL, x] = max(2 * cells[0, x] / (cells[1, x] + flat * CELL * CELL), 0)
                 novel[row // CELL, x] = (cells[1, x] - 2 * cells[0, x]) / (CELL * CELL)

@@ -144,7 +144,9 @@ class OnlineSTRPCA:
         model = start if isinstance(start, SceneModel) else getattr(start, "model", None)
         if isinstance(model, SceneModel):
             self._shape, state = model._shape, model._state
-            memory = Memory.start(state.background, state.memory.lightings, options.learning)
+            memory = Memory.start(
+                state.background, state.memory.lightings, state.memory.counts, options.learning
+            )
             return refreshed(replace(state, options=options, memory=memory))
         assert not isinstance(start, SceneModel)
         if not isinstance(start, Separation):

@@ -115,7 +115,7 @@ class Scenes:
         levels = scale.load(frame)
         last = state.observe(self.previous[None], motions)
         other = background.canvas.unwarp(last.compared.backgrounds(), motions)
-        hidden = background.canvas.unwarp(last.evidence.hidden(grid.radius), motions)[0] > 0
+        hidden = background.canvas.unwarp(last.evidence.hidden(), motions)[0] > 0
         if not hidden.any() or not same_place(grid.survey(levels), grid.survey(other)):
             return None
         still = levels.astype(np.float32)

@@ -14,6 +14,7 @@ from fastbg.scene.detail import Detail
 from fastbg.scene.dropouts import Usual, blank_dropouts
 from fastbg.scene.frames import Grid, Scale, Survey, as_levels
 from fastbg.scene.lighting import Ratios
+from fastbg.scene.looks import Looks
 
 
 class Registered(NamedTuple):
@@ -34,7 +35,6 @@ class Background:
     detail: Detail
     #: `(rank, cells)`, orthonormal
     patterns: Array = field(default_factory=lambda: np.empty((0, 0), np.float32))
-    strength: float = 1.0  #: of the objects, as `Noise.strength` gives it
 
     @property
     def grid(self) -> Grid:
@@ -45,9 +45,18 @@ class Background:
         return self.grid.survey(as_levels(self.still))
 
     @cached_property
+    def looks(self) -> Looks:
+        return Looks.of(self.survey, self.grid)
+
+    @cached_property
     def camera(self) -> Camera:
         radius = self.grid.radius
         return Camera.of(self.canvas.crop(self.survey.greys[0], radius), radius, still=True)
+
+    @cached_property
+    def _headroom(self) -> Array:
+        """The log of the gain at which each cell begins to saturate."""
+        return np.log(np.float32(0.9 * self.scale.white) / self.survey.colours[0, :3].max(axis=0))
 
     @cached_property
     def _usual(self) -> Usual:
@@ -56,7 +65,7 @@ class Background:
     def register(self, levels: Array, motions: Array, survey: Survey | None = None) -> Registered:
         """Lay frames on the canvas, without the rows that they lost. `survey` may be theirs."""
         if survey is None or not self.canvas.holds_as_is(motions):
-            levels = self.canvas.warp(levels, motions)
+            levels = self.canvas.lay(levels, motions)
             survey = self.grid.survey(levels)
         levels, survey = blank_dropouts(levels, survey, self._usual, self.grid)
         return Registered(levels, survey, Ratios.of(survey, self.survey))
@@ -64,13 +73,13 @@ class Background:
     def light(self, levels: Array, ratios: Ratios) -> Comparison:
         """Light the still for each frame."""
         patterns = self.patterns.reshape(-1, math.prod(self.grid.cells))
-        lighting = ratios.lighting(patterns, self.grid, self.strength)
+        lighting = ratios.lighting(patterns, self._headroom, self.grid)
         gains = np.exp(ratios.exposures[:, 0])
-        return Comparison(self.grid, self.scale.white, levels, self.still, lighting, gains)
+        return Comparison(self.grid, self.scale, levels, self.still, lighting, gains)
 
     def render(self, frames: Array, motions: Array, out: Array) -> None:
         """Write the backgrounds of `(n, H, W, C)` frames, in their own units."""
-        for block in self.detail.canvas.frame.blocks(len(frames)):
+        for block in self.detail.canvas.frame.batches(len(frames)):
             levels, _, ratios = self.register(self.scale.load(frames[block]), motions[block])
             lit = self.detail.backgrounds(self.light(levels, ratios).backgrounds(), motions[block])
             self.scale.to_units(lit, frames[block], out[block])

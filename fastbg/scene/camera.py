@@ -163,6 +163,17 @@ class Canvas:
         warp_levels(levels, self._to_frames(motions), warped)
         return warped
 
+    def lay(self, levels: Array, motions: Array, *, moved: bool = False) -> Array:
+        """Do `warp`, but first blank the rim of the frames that have moved, in place.
+
+        Many cameras leave it black, and it does not move with the scene.
+        """
+        rim = self.frame.radius
+        for i in np.flatnonzero(moved | (motions != IDENTITY).any(axis=(1, 2))):
+            picture = levels[i]
+            picture[:, :rim] = picture[:, -rim:] = picture[..., :rim] = picture[..., -rim:] = 0
+        return self.warp(levels, motions)
+
     def unwarp(self, pictures: Array, motions: Array) -> Array:
         """Return levels or labels of the canvas as each frame sees them."""
         if self.holds_as_is(motions):

@@ -4,7 +4,8 @@ import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg.kernels.halving import enlarge_labels
-from fastbg.kernels.outline import drop_small
+from fastbg.kernels.outline import OBJECT
+from fastbg.kernels.regions import drop_small
 from fastbg.scene.frames import Scale
 
 
@@ -16,5 +17,5 @@ def finish_labels(
         halves, labels = labels, np.empty(frames.shape[:3], np.uint8)
         enlarge_labels(halves, levels, frames, scale.units, labels)
     if min_area:
-        drop_small(labels, float(min_area))
+        drop_small(labels, OBJECT, float(min_area))
     return labels

@@ -1,5 +1,6 @@
 """Learning a view's background and noise from a sample of its frames."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,11 +21,12 @@ from fastbg.scene.camera import (
 from fastbg.scene.comparison import Comparison
 from fastbg.scene.cuts import STEADY, TRAVEL_LIMIT, UNRELATED, recoloured
 from fastbg.scene.detail import DETAIL_FRAMES, Detail
+from fastbg.scene.detector import REFITS, Detector, guess_noise, refit_noise
 from fastbg.scene.dropouts import Usual, blank_dropouts
 from fastbg.scene.frames import Grid, Scale, Survey, evenly
 from fastbg.scene.ghosts import remove_ghosts, steady_parts
 from fastbg.scene.lighting import Ratios, Solver, learn_patterns, weighted_patterns
-from fastbg.scene.noise import REFITS, Noise, first_noise
+from fastbg.scene.noise import Noise
 from fastbg.scene.options import SceneOptions
 from fastbg.scene.sampling import Frames, Glimpse, Sample, sample_size
 from fastbg.scene.state import Memory, SceneState
@@ -83,7 +85,7 @@ class _Reference:
         """Return those of other views' frames that show this one."""
         near = np.flatnonzero(travel(self.guesses(glimpses), self.grid) < _BORROWED_TRAVEL)
         glimpses, kept = [glimpses[i] for i in near[evenly(0, len(near), 2 * most)]], []
-        for block in self.grid.blocks(len(glimpses)):
+        for block in self.grid.batches(len(glimpses)):
             levels = self.scale.load(Frames(glimpses[block]))
             motions = self.locate(glimpses[block], self.grid.survey(levels))
             ratios = Ratios.of(
@@ -145,7 +147,9 @@ def fit_view(
         nearest_first = sorted(neighbour, key=lambda g: min(abs(g.time - o.time) for o in own))
         _mend_by(nearest_first, start, aligned, reference, canvas)
     background = Background(scale, canvas, start, Detail.blank(canvas, scale, first.shape))
-    background, noise, solution = _learn(background, aligned, options.solver, trusted=trusted)
+    background, noise, counts, solution = _learn(
+        background, aligned, options.solver, trusted=trusted
+    )
     if scale.halved:
         background = _with_detail(background, aligned)
     lightings = weighted_patterns(solution.low_rank.reshape(len(solution.low_rank), -1))[1]
@@ -154,7 +158,7 @@ def fit_view(
         background,
         noise,
         None,  # type: ignore[arg-type]
-        Memory.start(background, lightings, options.learning),
+        Memory.start(background, lightings, counts, options.learning),
         reference.origin,
         IDENTITY,
         IDENTITY,
@@ -170,8 +174,8 @@ def fit_view(
 def _on_canvas(frames: Frames, motions: Array, scale: Scale, canvas: Canvas) -> Array:
     grid = canvas.grid
     levels = np.empty((len(frames), frames[0].shape[2], grid.height, grid.width), np.uint16)
-    for block in grid.blocks(len(frames)):
-        levels[block] = canvas.warp(scale.load(frames[block]), motions[block])
+    for block in grid.batches(len(frames)):
+        levels[block] = canvas.lay(scale.load(frames[block]), motions[block])
     return levels
 
 
@@ -237,45 +241,49 @@ def _mend_by(
     np.copyto(sample.levels, 0, where=occupied[:, None])
 
 
-def _guess(
-    background: Background, sample: Aligned, trusted: bool
-) -> tuple[Noise, Comparison, Ratios]:
-    ratios = Ratios.of(sample.survey, background.survey)
-    compared = background.light(sample.levels, ratios)
-    noise, compared = first_noise(
-        compared, background.scale, trusted=trusted or len(sample.levels) == 1
-    )
-    noise.contrast = max(noise.contrast, ratios.contrast(background.survey))
-    return noise, compared, ratios
+class _Learnt(NamedTuple):
+    background: Background
+    noise: Noise
+    counts: Array  #: as in `Memory`
+    solution: Solution
 
 
-def _learn(
-    background: Background, sample: Aligned, solver: Solver, *, trusted: bool
-) -> tuple[Background, Noise, Solution]:
+def _lit(background: Background, sample: Aligned) -> Comparison:
+    return background.light(sample.levels, Ratios.of(sample.survey, background.survey))
+
+
+def _learn(background: Background, sample: Aligned, solver: Solver, *, trusted: bool) -> _Learnt:
     """Refine the background's still in place, and learn its lighting and its noise."""
-    grid, scale, still = background.grid, background.scale, background.still
-    noise, compared, ratios = _guess(background, sample, trusted)
-    if len(sample.levels) == 1:
-        return background, noise, Solution(np.zeros((1, *grid.cells), np.float32), [], True)
+    grid, ratios = background.grid, Ratios.of(sample.survey, background.survey)
+    compared, alone = background.light(sample.levels, ratios), len(sample.levels) == 1
+    noise = guess_noise(compared, background.looks, even=trusted or alone)
+    counts = np.ones((grid.height, grid.width), np.float32)
+    if alone:
+        return _Learnt(
+            background, noise, counts, Solution(np.zeros((1, *grid.cells), np.float32), [], True)
+        )
     steady = steady_parts(sample.survey.greys, ratios.exposures)
     occupied = None
     for _ in range(0 if trusted else GHOST_ROUNDS):
-        found, cells = remove_ghosts(compared, noise.detector(grid, still, scale, 1.0), steady)
-        if found is not None:
-            occupied = found if occupied is None else occupied | found
-            background = replace(background)
-            noise, compared, ratios = _guess(background, sample, trusted)
-        noise.note_activity(cells)
+        detector = Detector.of(noise, background.looks, grid, background.scale)
+        found = remove_ghosts(compared, detector, steady)
         if found is None:
             break
+        occupied = found if occupied is None else occupied | found
+        background = replace(background)
+        ratios = Ratios.of(sample.survey, background.survey)
+        compared = background.light(sample.levels, ratios)
+        noise = guess_noise(compared, background.looks)
+    guess = noise
     patterns, solution = learn_patterns(ratios, solver)
-    strength = noise.strength(grid, still[0], scale)
-    for refit in range(REFITS):
-        background = replace(background, patterns=patterns, strength=strength)
-        ratios = Ratios.of(sample.survey, background.survey) if refit else ratios
-        compared = background.light(sample.levels, ratios).smoothed(noise.grain)
-        noise.refit(compared, noise.detector(grid, still, scale, 1.0), occupied, follow=True)
-    return replace(background), noise, solution
+    background = replace(background, patterns=patterns)
+    for _ in range(REFITS):
+        compared = _lit(background, sample)
+        noise, hidden = refit_noise(noise, guess, compared, background.looks, occupied)
+        counts.fill(1)
+        compared.learn_still(hidden, counts, math.inf)
+        background = replace(background)
+    return _Learnt(background, noise, counts, solution)
 
 
 def _with_detail(background: Background, sample: Aligned) -> Background:

@@ -63,7 +63,7 @@ class Scale:
             pictures = [frame[..., group] for frame in frames]
             ends = [(np.fmin.reduce(p, axis=None), np.fmax.reduce(p, axis=None)) for p in pictures]
             values = np.concatenate([spread_sample(p, 30_000 // len(frames)) for p in pictures])
-            low, high = value_range(values)
+            low, high = value_range(_without_strays(values))
             if not high > low:
                 low, high = value_range(np.array(ends))
             low, high = np.nan_to_num([low, high])
@@ -72,7 +72,8 @@ class Scale:
             zero = low - (_SPANS_TO_BLACK if low > 0 else 0.25) * span
             zero = 0.0 if 0 <= low <= _SPANS_TO_ZERO * span else zero
             zero -= PEDESTAL * max(high - zero, span)
-            gain = TOP_LEVEL / (_HEADROOM * max(top - zero, span))
+            reach = min(_HEADROOM * (top - zero), high + _SPANS_TO_TOP * span - zero)
+            gain = TOP_LEVEL / max(reach, _HEADROOM * span)
             black[group], per_unit[group] = zero, gain
         steps = np.diff(np.unique(values[~np.isnan(values)]).astype(np.float64))
         whole = frames[0].dtype.kind in "iu" and max(abs(low), abs(high)) >= _QUANTISED_VALUES
@@ -81,6 +82,11 @@ class Scale:
         quantum /= 1 + halved  # rounding errors average out as noise does
         span, white, quantum = (float(length * gain) for length in (span, top - zero, quantum))
         return cls(black, per_unit, span, white, quantum, halved)
+
+    @property
+    def pedestal(self) -> float:
+        """The level of black."""
+        return PEDESTAL * min(self.white, _SPANS_TO_ZERO * self.span)
 
     @property
     def units(self) -> Units:
@@ -161,8 +167,18 @@ class Grid:
         """The rows and columns of a picture that is pooled over squares of the radius."""
         return -(-self.height // self.radius), -(-self.width // self.radius)
 
-    def blocks(self, count: int) -> list[slice]:
-        """Cut `count` frames into blocks that share evenly among threads."""
+    @property
+    def block(self) -> int:
+        """The side of the squares that share one noise: half a cell."""
+        return 2 * self.radius
+
+    @cached_property
+    def blocks(self) -> tuple[int, int]:
+        """The rows and columns of blocks."""
+        return -(-self.height // self.block), -(-self.width // self.block)
+
+    def batches(self, count: int) -> list[slice]:
+        """Cut `count` frames into batches that share evenly among threads."""
         size = 4 * max(1, min(_BLOCK_PIXELS // (4 * self.height * self.width), 16))
         return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
@@ -177,6 +193,21 @@ class Grid:
         """Repeat `(..., rows, columns)` values of cells over their pixels."""
         wide = cells.repeat(self.cell, axis=-1)[..., : self.width]
         return np.ascontiguousarray(wide.repeat(self.cell, axis=-2)[..., : self.height, :])
+
+
+def _without_strays(values: Array) -> Array:
+    """Leave out glare, and the negative numbers that stand for "no reading".
+
+    Those lie beyond a gap that is many times the range of all the rest.
+    """
+    ordered = np.sort(values[~np.isnan(values)].astype(np.float64))
+    tail = len(ordered) // 10
+    rest = ordered[tail : len(ordered) - tail]
+    if np.count_nonzero(np.diff(rest)) < _QUANTISED_VALUES:
+        return values
+    gaps = np.flatnonzero(np.diff(ordered) > _SPANS_TO_ZERO * (rest[-1] - rest[0]))
+    below, above = gaps[(gaps < tail) & (ordered[gaps] < 0) & (rest[0] >= 0)], gaps[gaps >= tail]
+    return ordered[below.max(initial=-1) + 1 : above.min(initial=len(ordered)) + 1]
 
 
 def as_levels(values: Array) -> Array:

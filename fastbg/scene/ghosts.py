@@ -5,18 +5,18 @@ votes for a ghost. But so does a plain object that covers a mark on the ground. 
 tells the two apart.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg._core.clip import spread_sample
-from fastbg.kernels.candidates import GHOST, THRESHOLD
 from fastbg.kernels.filters import box_blur, dilate
+from fastbg.kernels.ghosts import GHOST
 from fastbg.kernels.survey import CELL
-from fastbg.scene.comparison import Comparison, Detector
+from fastbg.scene import tuning
+from fastbg.scene.comparison import Comparison
+from fastbg.scene.detector import Detector
 from fastbg.scene.frames import evenly
-from fastbg.scene.noise import UNCOVERED_SHARE, quantile
+from fastbg.scene.noise import quantiles
 
 #: A place is steady if it changes by less than this share, beyond what the noise explains.
 _STEADY_CHANGE = 0.01
@@ -33,14 +33,6 @@ _CALM_SHARE = 0.02
 _RIM_PIXELS = 256
 
 
-class Repair(NamedTuple):
-    """What a round of `remove_ghosts` found."""
-
-    #: `(n, H, W)`, true where a frame still holds an object that the still was rid of, or None
-    occupied: Array | None
-    cells: Array  #: of the evidence on the way
-
-
 def steady_parts(greys: Array, exposures: Array) -> Array:
     """Tell where each picture is as in the one before or after it."""
     greys = greys * np.exp(-exposures[:, :1, None])
@@ -48,7 +40,7 @@ def steady_parts(greys: Array, exposures: Array) -> Array:
     blurred = np.empty_like(changes)
     for change, out in zip(changes, blurred, strict=True):
         box_blur(change, CELL // 2, out)
-    quiet = quantile(spread_sample(blurred, 1000)[:, None], UNCOVERED_SHARE)[0]
+    quiet = quantiles(spread_sample(blurred, 1000)[:, None], tuning.GUESSING.bare_share)[0][0]
     same = blurred < _STEADY_CHANGE + 2 * quiet
     steady = np.zeros(greys.shape, bool)
     steady[1:] = same
@@ -56,26 +48,28 @@ def steady_parts(greys: Array, exposures: Array) -> Array:
     return steady
 
 
-def remove_ghosts(sample: Comparison, detector: Detector, steady: Array) -> Repair:
-    """Repair the still where the shot shows what was behind an object in it."""
+def remove_ghosts(sample: Comparison, detector: Detector, steady: Array) -> Array | None:
+    """Repair the still where the shot shows what was behind an object in it.
+
+    If it did, return `(n, H, W)`: true where a frame still holds what the still was rid of.
+    """
     votes, differences = np.empty((2, len(steady), *sample.levels.shape[2:]), bool)
-    certainties, cells = np.empty(len(steady), np.int64), []
-    for block in sample.grid.blocks(len(steady)):
-        evidence = sample.at(block).read(detector, steady[block])
-        cells.append(evidence.cells)
+    certainties = np.empty(len(steady), np.int64)
+    for block in sample.grid.batches(len(steady)):
+        evidence = detector.read(sample.at(block), steady[block], labels=False)
         certainties[block] = (evidence.states * (evidence.states <= GHOST)).max(axis=(1, 2))
-        differences[block] = evidence.evidence > THRESHOLD
-        votes[block] = evidence.ghosts(sample.grid.radius).view(bool)
+        differences[block] = evidence.evidence > int(255 * tuning.OUTLINING.threshold)
+        votes[block] = evidence.ghosts().view(bool)
     occupied = _weigh_votes(sample, differences, votes) if _seconded(votes).any() else None
     pending = _seconded(votes)
     if not pending.any():
-        return Repair(None, np.concatenate(cells))
+        return None
     for index in np.argsort(-certainties, kind="stable")[: np.count_nonzero(certainties)]:
         ys, xs = np.nonzero(pending & votes[index] & (sample.levels[index, 0] > 0))
         gains = sample.lighting[index][:-1, ys // sample.grid.cell, xs]
         sample.stills[0][:, ys, xs] = sample.levels[index][:, ys, xs] / gains
         pending[ys, xs] = False
-    return Repair(occupied, np.concatenate(cells))
+    return occupied
 
 
 def _seconded(votes: Array) -> Array:
@@ -83,7 +77,7 @@ def _seconded(votes: Array) -> Array:
 
 
 def _weigh_votes(sample: Comparison, differences: Array, votes: Array) -> Array:
-    """Annul the votes that the rest of the shot speaks against, and return `Repair.occupied`."""
+    """Annul the votes that the rest of the shot speaks against, and return what is occupied."""
     from scipy import ndimage
 
     candidates, occupied = _seconded(votes), np.zeros_like(votes)
@@ -112,7 +106,7 @@ def _weigh_votes(sample: Comparison, differences: Array, votes: Array) -> Array:
 
 def _seamless(sample: Comparison, ys: Array, xs: Array) -> Array:
     """Tell which frames show the still at these pixels about as well as most frames do."""
-    frames, few = sample.unsmoothed(), evenly(0, len(ys), _RIM_PIXELS)
+    frames, few = sample, evenly(0, len(ys), _RIM_PIXELS)
     if not len(few):
         return np.ones(len(frames.levels), bool)
     lit = frames.stills[:, :, ys[few], xs[few]] * frames.gains[:, None, None]

@@ -8,6 +8,7 @@ from fastbg._core.arrays import Array
 from fastbg.kernels.lighting import fit_lighting, measure_lighting
 from fastbg.linalg.admm import Solution
 from fastbg.linalg.strpca import SPATIAL, TEMPORAL, solve_strpca
+from fastbg.scene import tuning
 from fastbg.scene.frames import Grid, Survey
 
 #: The most patterns that are kept, as in the paper's online basis.
@@ -16,15 +17,9 @@ RANK = 10
 _COVERED = 0.3
 #: A pattern is kept if it changes the log brightness by this much, in root mean square.
 _FAINTEST_PATTERN = 0.003
-#: A cell this far from the lighting found so far, in log brightness, has half its say. In a
-#: scene of faint objects the distance shrinks with their strength, down to the share given.
-OUTLIER, FAINTEST = 0.15, 0.15
 #: A share of matching texture below this may be chance. Objects may hide all but one part in
 #: this many of it before the resemblance falls.
 _SOME_TEXTURE, _TEXTURE_SLACK = 0.1, 3
-#: A change is of the light if no more than this share of the cells changed less. Objects must
-#: then be this many times as strong.
-_BROAD_SHARE, _CONTRAST_PER_CHANGE = 0.8, 4.0
 
 
 class Solver(NamedTuple):
@@ -72,24 +67,15 @@ class Ratios(NamedTuple):
             return self.likeness
         return np.minimum(self.likeness, _TEXTURE_SLACK * self.texture / usual_texture)
 
-    def contrast(self, reference: Survey) -> float:
-        """Return the contrast, in levels, that objects need to stand out from the changing light.
-
-        The lighting is never fitted exactly, and its error grows with the change.
-        """
-        changes = np.sort(np.abs(self.logs[:, 0]).reshape(len(self.logs), -1))
-        broad = float(changes[:, int(_BROAD_SHARE * changes.shape[1])].max())
-        return _CONTRAST_PER_CHANGE * broad * float(np.nan_to_num(reference.colours[0, 0]).mean())
-
     def local_brightness(self) -> Array:
         """Return the `(n, rows, columns)` log brightness that the exposure leaves."""
         return (self.logs - self.exposures[..., None, None])[:, :3].mean(axis=1)
 
-    def lighting(self, patterns: Array, grid: Grid, strength: float) -> Array:
+    def lighting(self, patterns: Array, headroom: Array, grid: Grid) -> Array:
         """Return `(n, C + 1, rows, W)`: each channel's gain, then the uncertainty in it."""
         frames, channels, rows, _ = self.logs.shape
         lighting = np.empty((frames, channels + 1, rows, grid.width), np.float32)
-        fit_lighting(*self[:3], patterns, OUTLIER * max(strength, FAINTEST), grid.cell, lighting)
+        fit_lighting(*self[:3], headroom, patterns, tuning.OUTLIERS, grid.cell, lighting)
         return lighting
 
 

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from fastbg._core.arrays import Array
+from fastbg.kernels.residuals import opponent
 from fastbg.scene.camera import IDENTITY
+from fastbg.scene.frames import Grid
 from fastbg.scene.schema import layout_of, under, unpack_scale
 
 #: The arrays that only change their names.
@@ -13,16 +15,8 @@ _RENAMED = {
     "detail": "detail.ratios",
     "detail_counts": "detail.counts",
     "patterns": "backdrop.patterns",
-    "moments": "noise.moments",
-    "activity": "noise.activity",
-    "darkenings": "noise.darkenings",
-    "precision": "detector.precision",
-    "thresholds": "detector.bars",
-    "shadow": "shadow",
     "lightings": "lightings",
     "ages": "ages",
-    "latest_greys": "latest.greys",
-    "latest_colours": "latest.colours",
     "window": "solver.pictures",
     "window_foregrounds": "solver.foregrounds",
 }
@@ -62,17 +56,40 @@ def _scene(old: dict[str, Array], modes: int) -> tuple[dict[str, Any], dict[str,
         "age": number("age"),
         "trusted": number("given"),
         "unrest": number("shake"),
-        "strength": number("backdrop.strength"),
-        "contrast": number("noise.contrast"),
-        "grain": [number(f"backdrop.grain.{name}") for name in ("deviation", "passes", "coded")],
+        "detector": None,
     }
     new = {name: old[former] for name, former in _RENAMED.items()}
     new["still"] = old["backdrop.still"][0]
+    new |= _noise(old["noise.moments"], len(new["still"]))
     new["motions"] = np.array([IDENTITY, old["motion"][0], IDENTITY])
     for i in range(modes):
         for name, former in ("basis", "vectors"), ("gram", "gram"), ("cross", "cross"):
             new[f"{name}.{i}"] = old[f"solver.bases.{i}.{former}"]
     return numbers, new
+
+
+def _noise(moments: Array, channels: int) -> dict[str, Array]:
+    """Version 1 kept a count and a covariance for each pixel, and knew no coarser scale.
+
+    Those scales start as if neighbours strayed much alike, and with little weight.
+    """
+    from scipy import ndimage
+
+    grid, mixes = Grid.of(*moments.shape[1:]), np.eye(channels)
+    if channels >= 3:
+        mixes[:3, :3] = opponent.py_func(*np.eye(3))  # type: ignore[attr-defined]
+    rows, columns = np.tril_indices(channels)
+    weights = mixes[:, rows] * mixes[:, columns] * (1 + (rows != columns))
+    pixels = np.tensordot(weights, moments[1:], 1).clip(0)
+    pixels = ndimage.uniform_filter(pixels, (1, grid.cell, grid.cell)).clip(0)
+    pixels = pixels[:, :: grid.block, :: grid.block]
+    return {
+        "variances": np.concatenate(
+            [pixels / 2, pixels / 4, pixels, 2 * pixels[:1]], dtype=np.float32
+        ),
+        "noise_counts": np.ones(grid.blocks, np.float32),
+        "still_counts": moments[0],
+    }
 
 
 def _early_frames(header: dict[str, Any], numbers: dict[str, Any], levels: Array) -> list[Array]:

@@ -1,226 +1,129 @@
-"""How far the background strays by itself, and so how far an object must stand out."""
+"""How far each block of the background strays by itself, at each scale.
 
-import math
-from dataclasses import dataclass
+Objects must not inflate that. So the first guess is a low quantile, held against the places around
+and the places that look alike. Later estimates leave the objects out, and stay near the guess.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fastbg._core.arrays import Array
-from fastbg.kernels.candidates import SEEDS
-from fastbg.kernels.noise import Tolerances, invert_noise
-from fastbg.kernels.shadows import (
-    GUIDE,
-    PIXELS,
-    SHARED_TEXTURE,
-    STILL_TEXTURE,
-    tally_darkenings,
-)
-from fastbg.scene.comparison import Comparison, Detector, Evidence, Grain
-from fastbg.scene.frames import Grid, Scale
-from fastbg.scene.grain import measure_grain
+from fastbg.kernels.blocks import BLOCK, PIXEL, sum_squares
+from fastbg.kernels.filters import box_blur
+from fastbg.scene import tuning
+from fastbg.scene.frames import Scale, evenly
+from fastbg.scene.looks import PLACE, Looks, highest_nearby
 
-#: Rounds of learning without the objects. More change little.
-REFITS = 2
-#: To rise above a codec's bursts, objects are taken to have at least this share of the span.
-CODEC_CONTRAST = 0.2
-#: Standard deviations of a pixel's own noise that are tolerated.
-DEVIATIONS = 3.0
-#: The change of brightness that is tolerated: soft shadows and reflections around objects.
-SHADE = 0.11
-#: The difference that is tolerated, as a share of the span: ringing and bleeding.
-FLOOR = 0.027
-#: Codecs keep colour worse than brightness, so across grey the floor is this many times higher.
-TINT = 1.8
-#: A codec's errors grow with the detail nearby, and change at each keyframe. Until a strong object
-#: has raised the floor over them, this share of the span is tolerated around detail.
-RINGING = 0.05
-#: Objects cause both of those, so together they are at most this share of the objects' contrast.
-CONTRAST_SHARE = 0.17
-#: Steps of a quantised video that are always tolerated, since codecs drift by that much.
-QUANTA = 2.5
-#: At half size one pixel can be an object, so the floor is this many times the unsmoothed grain.
-_LONE_SPOT = 5.5
-#: Among objects of ordinary strength, the bar for such a pixel is this much higher.
-_LONE_RISE = 0.17
-#: A place shows its background for at least this share of the time.
-UNCOVERED_SHARE = 0.08
-#: The quantile, over time, of a cell's peak evidence that counts as its usual activity.
-USUAL = 0.28
-#: The evidence that a seed and a spot must pass where nothing ever moves, and at most.
-SEED_THRESHOLD, SPOT_THRESHOLD, HIGHEST_THRESHOLD = 0.5, 0.75, 0.92
-#: Each rises by this many times the activity. Seeds go by a cell's middle, which dense traffic
-#: often leaves clear, and spots by its peak.
-SEED_RISE, SPOT_RISE = 4.5, 2.0
-#: A cell's first variance is at most this many times that of its surroundings, and of its very
-#: quietest frames. More would be the work of an object that is nearly always there.
-_ODD_VARIANCE = 4
-#: A shadow keeps this much of the texture under it, and covers this share of what is darker.
-SHADOW_TEXTURE, SHADOW_SHARE = 0.35, 0.25
-#: A tally of texture this small proves nothing.
-_SCANT_TEXTURE = 0.02
-#: Shadows that leave from 70% to 25% of the light are learnt. `SHADE` covers fainter ones.
-_SHADOW_BINS = range(4, 16)
-DARKENINGS = _SHADOW_BINS.stop + 1, GUIDE + 3
+#: The frames that a guess is taken from.
+GUESS_FRAMES = 24
+#: The lower quartile of the square of normal noise, and of the mean of a few such squares.
+_QUARTILE_OF_SQUARE, _QUARTILE_OF_MEAN = 0.1, 0.6
 
 
-def quantile(values: Array, share: float) -> Array:
-    """Return a quantile along the first axis, leaving out NaN, or 0 where all are NaN."""
-    ranks = (share * np.count_nonzero(values == values, axis=0)).astype(np.intp)
-    return np.nan_to_num(np.take_along_axis(np.sort(values, axis=0), ranks[None], axis=0)[0])
+def quantiles(values: Array, *shares: float) -> list[Array]:
+    """Return quantiles along the first axis, leaving out NaN, or 0 where all are NaN."""
+    ordered = np.sort(np.ascontiguousarray(np.moveaxis(values, 0, -1)))
+    counts = np.count_nonzero(values == values, axis=0)[..., None]
+    ranks = ((share * counts).astype(np.intp) for share in shares)
+    return [np.nan_to_num(np.take_along_axis(ordered, at, axis=-1)[..., 0]) for at in ranks]
 
 
-def contrast_of(means: Array, peaks: Array) -> float:
-    """Return the largest residual, less what the noise adds to the largest of so many."""
-    noise = math.sqrt(quantile(means.reshape(-1, 1), 0.25)[0])
-    return max(math.sqrt(peaks.max()) - 4 * noise, noise)
+def _blurred(planes: Array) -> Array:
+    out = np.empty(planes.shape, np.float32)
+    for plane, result in zip(np.ascontiguousarray(planes, np.float32), out, strict=True):
+        box_blur(plane, 1, result)
+    return out
 
 
-def nearby(cells: Array, radius: int = 2) -> Array:
-    """Return, along a new first axis, the square of cells around each one, repeating the edges."""
-    rows, columns = cells.shape
-    padded, sides = np.pad(cells, radius, mode="edge"), range(2 * radius + 1)
-    return np.array([padded[y : y + rows, x : x + columns] for y in sides for x in sides])
+def _per_block(places: Array, like: Array) -> Array:
+    rows, columns = like.shape[-2:]
+    return places.repeat(PLACE, axis=-2)[..., :rows, :].repeat(PLACE, axis=-1)[..., :columns]
 
 
-def _widespread(cells: Array) -> Array:
-    """Return the median over 5x5 cells. Clutter fills an area, and a resting object does not."""
-    around = nearby(cells)
-    return np.sort(around, axis=0)[len(around) // 2]
+def _widespread(planes: Array) -> Array:
+    """Return medians over 5x5 places. Noise fills an area, and objects do not."""
+    places = np.pad(planes[:, ::PLACE, ::PLACE], ((0, 0), (2, 2), (2, 2)), "symmetric")
+    around = sliding_window_view(places, (5, 5), axis=(1, 2))
+    return np.sort(around.reshape(*around.shape[:3], -1))[..., 12]
 
 
-def _clutter(activity: Array) -> Array:
-    """Return the widespread activity, carried a little further, as a gust carries a branch."""
-    return nearby(nearby(_widespread(activity), 1).max(axis=0), 1).mean(axis=0)
+def _among_alike(planes: Array, alike: Array) -> Array:
+    """Return the lower quartile of the places that look like each one, or like one beside it."""
+    places = planes[:, ::PLACE, ::PLACE]
+    quartiles = np.sort(places.reshape(len(planes), -1)[:, alike])[..., alike.shape[1] // 4]
+    return highest_nearby(quartiles.reshape(places.shape))
 
 
-@dataclass
-class Noise:
-    """What is known of a scene's noise, its objects' contrast and its shadows."""
+class Noise(NamedTuple):
+    """The mean squares of the planes of `kernels.blocks`. Learning returns another."""
 
-    moments: Array  #: a count, then the lower triangle of the residual's covariance, per pixel
-    activity: Array  #: the usual evidence at the middle and the peak of each cell, from 0 to 1
-    #: Levels by which objects differ from the background, at their strongest. It is raised where
-    #: a codec or a change of light leaves errors that fainter objects could not be told from.
-    contrast: float
-    darkenings: Array  #: the tallies of `kernels.shadows`
-    grain: Grain = Grain()  # noqa: RUF009
+    variances: Array
+    counts: Array  #: of the frames that each block has learnt from
 
     @classmethod
-    def guess(cls, sample: Comparison, *, trusted: bool = False) -> "Noise":
-        """Start from each cell's quietest frames, with no masks yet.
+    def guess(cls, summaries: Array, known: Array, looks: Looks, *, even: bool = False) -> "Noise":
+        """Start from each block's quietest `known` frames, with no masks yet.
 
-        What differs from a `trusted` still all the time is an object, however large. No cell may
-        then be much noisier than most.
+        If the noise is to be `even`, no block may be much noisier than most. What differs from a
+        known still all the time is then an object, however large.
         """
-        grid, channels = sample.grid, sample.levels.shape[1]
-        means, peaks = sample.residuals()
-        quiet = np.minimum(
-            quantile(means, UNCOVERED_SHARE), _ODD_VARIANCE * quantile(means, UNCOVERED_SHARE / 2)
-        )
-        around = np.median(quiet) if trusted else _widespread(quiet)
-        variance = grid.per_pixel(np.minimum(quiet, _ODD_VARIANCE * around))
-        # This is wide enough both for channels that move together and for independent ones.
-        shares = [1.5 if a == b else 0.5 for a in range(channels) for b in range(a + 1)]
-        moments = np.stack([np.ones_like(variance)] + [np.float32(s) * variance for s in shares])
-        return cls(
-            moments,
-            np.zeros((2, *grid.cells), np.float32),
-            contrast_of(means, peaks),
-            np.zeros(DARKENINGS),
-        )
+        rule, few = tuning.GUESSING, evenly(0, len(summaries), GUESS_FRAMES)
+        squares = np.where(known[few, None], summaries[few] ** 2, np.float32(np.nan))
+        quiet, bare = quantiles(squares, 0.25, rule.bare_share)
+        if len(few) > 3:
+            means = PIXEL * (len(quiet) // 3)
+            quiet[:means] /= _QUARTILE_OF_SQUARE
+            quiet[means:] /= _QUARTILE_OF_MEAN
+            # Pixels are so many that their very quietest frames still tell their noise.
+            pixels = np.float32(rule.over_bare) * bare[means:-1]
+            quiet = np.minimum(quiet, np.concatenate([pixels, pixels, pixels, 2 * pixels[:1]]))
+        quiet = _blurred(quiet)
+        around = np.median(quiet, axis=(1, 2), keepdims=True) if even else _widespread(quiet)
+        alike = _among_alike(quiet, looks.alike())
+        most = np.minimum(rule.over_surroundings * around, rule.over_alike * alike)
+        return cls(np.minimum(quiet, _per_block(most, quiet)), np.ones(quiet.shape[1:], np.float32))
 
-    def strength(self, grid: Grid, still: Array, scale: Scale) -> float:
-        """Return 1 for objects of ordinary contrast, and less in proportion for fainter ones."""
-        brightness = float(still[:3, :: grid.cell, :: grid.cell].mean())
-        usual = math.hypot(FLOOR * scale.span, SHADE * brightness)
-        return min(1.0, CONTRAST_SHARE * self.contrast / usual)
+    def floored(self, scale: Scale) -> Array:
+        """Return the variances, raised to what rounding and codecs leave in any video."""
+        rule, channels = tuning.FLOORS, len(self.variances) // 3
+        # Halving averages out the rounding of pixels, but not the drift of a codec's blocks.
+        mean = rule.mean * (1 + scale.halved)
+        quanta = np.repeat([mean, rule.pixel], [PIXEL * channels, channels + 1])
+        if channels >= 3:
+            quanta[:-1].reshape(3, channels)[:, 1:3] *= rule.chroma
+        floors = np.maximum(quanta * scale.quantum, 1).astype(np.float32) ** 2
+        return np.maximum(self.variances, floors[:, None, None])
 
-    def detector(self, grid: Grid, stills: Array, scale: Scale, sensitivity: float) -> Detector:
-        """Turn what is known into tolerances."""
-        still = stills[len(stills) // 2]
-        strength = self.strength(grid, still, scale)
-        floor = max(strength * FLOOR * scale.span, QUANTA * scale.quantum, 2.0)
-        if scale.halved:
-            floor = max(floor, _LONE_SPOT * self.grain.deviation)
-        faintness = np.interp(self.contrast / (CODEC_CONTRAST * scale.span), (1, 1.5), (1, 0))
-        ringing = RINGING * scale.span * faintness * self.grain.coded
-        parts = DEVIATIONS, strength * SHADE, floor, TINT * floor, ringing
-        tolerances = Tolerances(*(np.float32(part / sensitivity) for part in parts))
-        precision = np.empty_like(self.moments[1:])
-        invert_noise(self.moments, still, grid.radius, tolerances, precision)
-        middles, peaks = (_clutter(cells) for cells in self.activity)
-        seeds = np.minimum(SEED_THRESHOLD + SEED_RISE * middles, HIGHEST_THRESHOLD)
-        spots = SPOT_THRESHOLD + SPOT_RISE * peaks
-        lone = spots + (_LONE_RISE * strength if scale.halved else 1)
-        thresholds = grid.per_pixel((255 * np.minimum([seeds, spots, lone], 1)).astype(np.uint8))
-        # Blurring repeats the border, where a few pixels could so pass for a seed.
-        down, across = (min(grid.radius, (side - 1) // 2) for side in thresholds.shape[1:])
-        thresholds[SEEDS, :down] = thresholds[SEEDS, grid.height - down :] = 255
-        thresholds[SEEDS, :, :across] = thresholds[SEEDS, :, grid.width - across :] = 255
-        return Detector(precision, thresholds, self.shadow())
+    def learnt(self, summaries: Array, visible: Array, scale: Scale, memory: float) -> "Noise":
+        """Fold in the `visible` blocks. The past weighs as at most `memory` frames."""
+        sums = np.empty_like(self.variances)
+        sum_squares(summaries, visible, tuning.LEARNING.clip**2 * self.floored(scale), sums)
+        count, past = _blurred(visible.sum(axis=0)[None])[0], np.minimum(self.counts, memory)
+        return Noise((past * self.variances + _blurred(sums)) / (past + count), past + count)
 
-    def note_activity(self, cells: Array) -> None:
-        """Set the activity from the `cells` of readings."""
-        self.activity = quantile(cells, USUAL).astype(np.float32) / 255
+    def restrained(self, guess: "Noise", scale: Scale) -> "Noise":
+        """Let no block outgrow its guess by much more than those around it have."""
+        first = guess.floored(scale)
+        growth = tuning.LEARNING.growth * np.maximum(_widespread(self.variances / first), 1)
+        return Noise(np.minimum(self.variances, _per_block(growth, first) * first), self.counts)
 
-    def note_darkenings(self, frames: Comparison, found: Evidence) -> None:
-        """Tally what the objects' darker parts do to the texture under them."""
-        still = frames.stills[len(frames.stills) // 2]
-        tally_darkenings(
-            frames.unsmoothed().levels,
-            still,
-            found.guide,
-            found.states,
-            frames.grid.radius,
-            self.darkenings,
-        )
+    def whiteness(self, looks: Looks, side: int, scale: Scale) -> float:
+        """Return 1 for noise that is new at each pixel, and less as neighbours stray together."""
+        planes = np.multiply([PIXEL, BLOCK], len(self.variances) // 3)[:, None]
+        plain = self.variances.reshape(len(self.variances), -1)[planes, looks.probes[0]]
+        pixels, blocks = np.sort(plain)[:, plain.shape[1] // 2]
+        return float(pixels / (side**2 * blocks + (scale.quantum / 2) ** 2 + 1))
 
-    def shadow(self) -> Array:
-        """Return the guide of the scene's cast shadows, or zeros if it has none.
+    def swaying(self, scale: Scale) -> Array:
+        """Tell where the background surely moves."""
+        return self.sway(scale) > 2
 
-        One light casts shadows of one depth. An object may be as dark, but it hides the texture.
-        """
-        bins = self.darkenings
-        triples = (bins[:-2] + bins[1:-1] + bins[2:])[_SHADOW_BINS.start - 1 :]
-        best = triples[triples[:, PIXELS].argmax()]
-        textured = best[SHARED_TEXTURE] > SHADOW_TEXTURE * (best[STILL_TEXTURE] + _SCANT_TEXTURE)
-        if textured and best[PIXELS] > SHADOW_SHARE * bins[:, PIXELS].sum():
-            return (best[GUIDE:] / best[PIXELS]).astype(np.float32)
-        return np.zeros(3, np.float32)
-
-    def refit(
-        self, sample: Comparison, detector: Detector, occupied: Array | None = None, *, follow: bool
-    ) -> None:
-        """Learn anew from the sample without its objects, and without what is known `occupied`.
-
-        With `follow`, the still learns too.
-        """
-        hidden, cells = [], []
-        self.darkenings[:] = 0
-        for block in sample.grid.blocks(len(sample.levels)):
-            part = sample.at(block)
-            found = part.read(detector)
-            self.note_darkenings(part, found)
-            hidden.append(found.hidden(sample.grid.radius))
-            if occupied is not None:
-                hidden[-1] |= occupied[block]
-            cells.append(found.cells)
-        self.note_activity(np.concatenate(cells))
-        self.moments[0] = 1
-        for part, covered in zip(sample.parts(), hidden, strict=True):
-            part.learn(covered, self.moments, memory=math.inf, follow=follow)
-
-
-def first_noise(
-    sample: Comparison, scale: Scale, *, trusted: bool = False
-) -> tuple[Noise, Comparison]:
-    """Guess the noise of unsmoothed frames. Return it, and them smoothed."""
-    noise = Noise.guess(sample, trusted=trusted)
-    grain = measure_grain(sample, scale, noise.contrast)
-    if grain.passes:
-        sample = sample.smoothed(grain)
-        noise = Noise.guess(sample, trusted=trusted)
-    if grain.coded:
-        noise.contrast = max(noise.contrast, CODEC_CONTRAST * scale.span)
-    noise.grain = grain
-    return noise, sample
+    def sway(self, scale: Scale) -> Array:
+        """Return the factor, 1 or more, that allows for the gusts of a moving background."""
+        rule, means = tuning.FLOORS, self.floored(scale)[:1]
+        places = np.sort(means[0, ::PLACE, ::PLACE], axis=None)
+        nearby = highest_nearby(_widespread(means)[0], int(rule.sway_reach) // PLACE)
+        factors = np.sqrt(nearby / (rule.sway * places[len(places) // 10]))
+        return _per_block(factors.clip(1, rule.most_sway), means)

@@ -5,6 +5,7 @@ Kernels do not check bounds, so every array is checked against the frame's shape
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,19 @@ from numpy.typing import DTypeLike
 
 from fastbg._core.arrays import Array
 from fastbg._core.clip import frame_layout
+from fastbg.kernels.seeds import PROBES, Usual
+from fastbg.kernels.windows import Lengths
 from fastbg.scene.background import Background
 from fastbg.scene.camera import Canvas
-from fastbg.scene.comparison import Detector, Grain
 from fastbg.scene.detail import Detail
-from fastbg.scene.frames import HALVED_PIXELS, Scale, Survey
+from fastbg.scene.detector import Detector
+from fastbg.scene.frames import HALVED_PIXELS, Grid, Scale
 from fastbg.scene.lighting import RANK
-from fastbg.scene.noise import DARKENINGS, Noise
+from fastbg.scene.noise import Noise
 from fastbg.scene.online_solver import WINDOW, Basis, OnlineSolver
 from fastbg.scene.options import SceneOptions
 from fastbg.scene.state import Memory, SceneState
+from fastbg.scene.updating import refreshed
 
 
 def under(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
@@ -68,15 +72,22 @@ def unpack_scale(numbers: dict[str, Any], layout: tuple[int, ...]) -> Scale:
 def pack(state: SceneState) -> tuple[dict[str, Any], dict[str, Array]]:
     """Return a scene's numbers, which JSON can hold, and its arrays."""
     background, noise, memory = state.background, state.noise, state.memory
+    detector = state.detector
     numbers = {
         "scale": pack_scale(background.scale),
         "margins": background.canvas.margins,
         "age": state.age,
         "trusted": state.trusted,
         "unrest": state.unrest,
-        "strength": background.strength,
-        "contrast": noise.contrast,
-        "grain": noise.grain,
+        "detector": {
+            "dark": detector.lengths.dark,
+            "span": detector.lengths.span,
+            "quantum": detector.quantum,
+            "sensitivity": detector.sensitivity,
+            "spot_weight": detector.spot_weight,
+            "light_error": detector.light_error,
+            "ghost_margin": detector.ghost_margin,
+        },
     }
     arrays = {
         "still": background.still[0],
@@ -84,16 +95,16 @@ def pack(state: SceneState) -> tuple[dict[str, Any], dict[str, Array]]:
         "detail_counts": background.detail.counts,
         "patterns": background.patterns.reshape(-1, memory.lightings.shape[1]),
         "motions": np.array([state.origin, state.motion, state.drift]),
-        "moments": noise.moments,
-        "activity": noise.activity,
-        "darkenings": noise.darkenings,
-        "precision": state.detector.precision,
-        "thresholds": state.detector.thresholds,
-        "shadow": state.detector.shadow,
+        "variances": noise.variances,
+        "noise_counts": noise.counts,
+        "still_counts": memory.counts,
+        "outline_variances": detector.usual.variances,
+        "seed_variances": detector.usual.clutter,
+        "steps": detector.usual.detail,
+        "brightness": detector.usual.brightness,
+        "probes": detector.usual.probes,
         "lightings": memory.lightings,
         "ages": memory.ages,
-        "latest_greys": memory.latest.greys,
-        "latest_colours": memory.latest.colours,
         "window": memory.solver.pictures,
         "window_foregrounds": memory.solver.foregrounds,
     }
@@ -133,22 +144,9 @@ def unpack(
         still,
         Detail(blank.canvas, ratios, counts),
         floats("patterns", None, cells),
-        float(numbers["strength"]),
     )
-    terms = channels * (channels + 1) // 2
-    deviation, passes, coded = numbers["grain"]
-    noise = Noise(
-        floats("moments", 1 + terms, *pixels),
-        floats("activity", 2, *grid.cells),
-        float(numbers["contrast"]),
-        doubles("darkenings", *DARKENINGS),
-        Grain(float(deviation), min(int(passes), 2), bool(coded)),
-    )
-    detector = Detector(
-        floats("precision", terms, *pixels),
-        checked(arrays, "thresholds", np.uint8, 3, *pixels),
-        floats("shadow", 3),
-    )
+    planes = 3 * channels + 1, *grid.blocks
+    noise = Noise(floats("variances", *planes), floats("noise_counts", *grid.blocks))
     bases = [
         Basis(
             doubles(f"basis.{i}", length, RANK),
@@ -160,20 +158,18 @@ def unpack(
         )
     ]
     window = (floats(name, WINDOW, *grid.cells) for name in ("window", "window_foregrounds"))
-    greys, colours = background.survey
-    latest = Survey(floats("latest_greys", *greys.shape), floats("latest_colours", *colours.shape))
     memory = Memory(
         OnlineSolver(bases, *window),
         floats("lightings", RANK, cells),
         floats("ages", 2, *pixels),
-        latest,
+        floats("still_counts", *pixels),
     )
     origin, motion, drift = doubles("motions", 3, 2, 3)
-    return SceneState(
+    state = SceneState(
         options,
         background,
         noise,
-        detector,
+        None,  # type: ignore[arg-type]
         memory,
         origin,
         motion,
@@ -182,3 +178,25 @@ def unpack(
         age=int(numbers["age"]),
         trusted=bool(numbers["trusted"]),
     )
+    if numbers["detector"] is None:
+        return refreshed(state)
+    return replace(state, detector=_detector(numbers["detector"], arrays, grid, planes))
+
+
+def _detector(
+    numbers: dict[str, float], arrays: dict[str, Array], grid: Grid, planes: tuple[int, ...]
+) -> Detector:
+    """A detector dates from the last refresh, so it cannot be derived anew without a change."""
+    probes = checked(arrays, "probes", np.int64, 2, PROBES)
+    if probes.min() < 0 or probes.max() >= math.prod(grid.blocks):
+        raise ValueError("its probes lie outside the picture")
+    usual = Usual(
+        checked(arrays, "outline_variances", np.float32, *planes),
+        checked(arrays, "seed_variances", np.float32, *planes),
+        checked(arrays, "steps", np.float32, *grid.blocks),
+        checked(arrays, "brightness", np.float32, *grid.blocks),
+        probes,
+    )
+    names = "dark", "span", "quantum", "sensitivity", "spot_weight", "light_error", "ghost_margin"
+    dark, span, *others = (float(numbers[name]) for name in names)
+    return Detector(usual, Lengths(grid.radius, dark, span), *others)

@@ -6,11 +6,13 @@ from fastbg._core.arrays import Array
 from fastbg._core.clip import Clip, read_only, require_memory, spread_sample
 from fastbg.kernels.outline import OBJECT
 from fastbg.scene.comparison import Comparison
+from fastbg.scene.detector import REFITS, Detector, guess_noise, refit_noise
 from fastbg.scene.finish import finish_labels
-from fastbg.scene.frames import Scale, evenly
+from fastbg.scene.frames import Scale, as_levels, evenly
 from fastbg.scene.lighting import even_lighting
-from fastbg.scene.noise import DEVIATIONS, REFITS, first_noise
+from fastbg.scene.looks import Looks
 from fastbg.scene.sampling import sample_size
+from fastbg.scene.tuning import SMEAR, WEIGHING
 
 #: The standard deviation of normal noise over the median of its absolute value.
 _DEVIATION_PER_MEDIAN = 1.4826
@@ -24,7 +26,7 @@ def _outlying_entries(clip: Clip, backdrop: Array) -> Array:
     noise = _DEVIATION_PER_MEDIAN * np.median(spread_sample(distances, 30_000))
     low, high = clip.range
     floor = _MATRIX_FLOOR * (clip.options.data_range or high - low)
-    return distances > max(DEVIATIONS * noise, floor) / clip.options.sensitivity
+    return distances > max(WEIGHING.deviations * noise, floor) / clip.options.sensitivity
 
 
 def masks_against(clip: Clip, backdrop: Array) -> Array:
@@ -44,18 +46,22 @@ def masks_against(clip: Clip, backdrop: Array) -> Array:
             scale.load(read_only(backdrop[which])).astype(np.float32) if static is None else static
         )
         lighting, gains = even_lighting(len(levels), channels, grid), np.ones(len(levels), "f4")
-        return Comparison(grid, scale.white, levels, stills, lighting, gains)
+        return Comparison(grid, scale, levels, stills, lighting, gains)
 
-    noise, sample = first_noise(compare(evenly(0, frames, sample_size(clip.frames[0]) // 2)), scale)
+    sample = compare(evenly(0, frames, sample_size(clip.frames[0]) // 2))
+    still = as_levels(sample.stills[None, len(sample.stills) // 2])
+    looks = Looks.of(grid.survey(still), grid)
+    noise = guess = guess_noise(sample, looks)
     for _ in range(REFITS):
-        noise.refit(sample, noise.detector(grid, sample.stills, scale, 1.0), follow=False)
-    detector = noise.detector(grid, sample.stills, scale, clip.options.sensitivity)
+        noise, _ = refit_noise(noise, guess, sample, looks)
+    detector = Detector.of(noise, looks, grid, scale, clip.options.sensitivity, mended=True)
+    detector = detector._replace(smear=SMEAR)
     del sample
 
     labels = np.empty((frames, height, width), np.uint8)
-    for block in grid.blocks(frames):
+    for block in grid.batches(frames):
         compared = compare(block)
-        found = compared.smoothed(noise.grain).read(detector).outline(grid.radius, detector.shadow)
+        found = detector.read(compared).labels
         found = finish_labels(
             found, compared.levels, clip.frames[block], scale, clip.options.min_area
         )

@@ -10,9 +10,9 @@ from fastbg._core.arrays import Array, Progress
 from fastbg.linalg.admm import Iteration
 from fastbg.scene.background import Background, Registered
 from fastbg.scene.camera import IDENTITY, MOVING_SHARE, Alignment
-from fastbg.scene.comparison import Comparison, Detector, Evidence
+from fastbg.scene.comparison import Comparison
+from fastbg.scene.detector import Detector, Evidence
 from fastbg.scene.finish import finish_labels
-from fastbg.scene.frames import Survey
 from fastbg.scene.lighting import RANK
 from fastbg.scene.noise import Noise
 from fastbg.scene.online_solver import Learning, OnlineSolver
@@ -40,15 +40,17 @@ class Memory(NamedTuple):
     solver: OnlineSolver
     lightings: Array  #: `(RANK, cells)` rows that sum up the lighting seen so far
     ages: Array  #: `(2, H, W)` frames for which each pixel has been hidden, and been a ghost
-    latest: Survey  #: of the frame that was last learnt from
+    counts: Array  #: `(H, W)` frames that each pixel of the still has learnt from
 
     @classmethod
-    def start(cls, background: Background, lightings: Array, learning: Learning) -> "Memory":
+    def start(
+        cls, background: Background, lightings: Array, counts: Array, learning: Learning
+    ) -> "Memory":
         grid = background.grid
         rows = np.zeros((RANK, math.prod(grid.cells)), np.float32)
         rows[: len(lightings)] = lightings
         ages = np.zeros((2, grid.height, grid.width), np.float32)
-        return cls(OnlineSolver.start(grid.cells, learning), rows, ages, background.survey)
+        return cls(OnlineSolver.start(grid.cells, learning), rows, ages, counts)
 
 
 @dataclass(frozen=True)
@@ -81,10 +83,9 @@ class SceneState:
             never = np.zeros(len(frames), bool)
             alignment = Alignment(np.repeat(IDENTITY[None], len(frames), 0), never, never)
         registered = background.register(levels, alignment.motions, survey)
-        compared = background.light(registered.levels, registered.ratios).smoothed(self.noise.grain)
-        evidence = compared.read(self.detector, ghosts=ghosts)
-        labels = evidence.outline(background.grid.radius, self.detector.shadow)
-        labels = background.canvas.unwarp(labels, alignment.motions)
+        compared = background.light(registered.levels, registered.ratios)
+        evidence = self.detector.read(compared, ghosts=ghosts)
+        labels = background.canvas.unwarp(evidence.labels, alignment.motions)
         labels = finish_labels(labels, levels, frames, scale, self.options.min_area)
         return Observation(labels, alignment, registered, compared, evidence)
 
@@ -93,7 +94,7 @@ class SceneState:
     ) -> Array:
         """Write the labels of any number of frames, block by block, and return their motions."""
         motions = np.empty_like(guesses)
-        for block in self.background.canvas.frame.blocks(len(frames)):
+        for block in self.background.canvas.frame.batches(len(frames)):
             seen = self.observe(frames[block], guesses[block], ghosts=not self.trusted)
             labels[block], motions[block] = seen.labels, seen.alignment.motions
             if progress:

@@ -7,8 +7,10 @@ from fastbg.kernels.filters import box_blur
 from fastbg.kernels.lighting import FLAT
 from fastbg.kernels.median import median_of_chosen, median_of_columns
 from fastbg.kernels.survey import CELL, recurrence
+from fastbg.scene import tuning
 from fastbg.scene.frames import Grid, Survey
 from fastbg.scene.lighting import Ratios
+from fastbg.scene.looks import highest_nearby
 
 #: The share of the sample that the first still is the median of, and the fewest frames.
 CHOSEN_SHARE, FEWEST_CHOSEN = 0.13, 3
@@ -16,6 +18,8 @@ CHOSEN_SHARE, FEWEST_CHOSEN = 0.13, 3
 _BLOCK_CELLS = 2
 #: What a frame's score loses for each unit of log brightness from the usual exposure.
 _ODD_EXPOSURE = 0.2
+#: A cell that is trusted more than this shows the same texture, so its change is one of light.
+_LIT = 0.6
 
 
 def temporal_median(frames: Array) -> Array:
@@ -56,9 +60,12 @@ def first_still(levels: Array, survey: Survey, grid: Grid) -> Array:
     for axis in (1, 2):
         unseen = np.add.reduceat(unseen, np.arange(0, unseen.shape[axis], _BLOCK_CELLS), axis)
     count = min(max(FEWEST_CHOSEN, int(CHOSEN_SHARE * len(levels))) | 1, len(levels))
-    # Blocks take different frames, and must not be a patchwork of exposures.
-    exposures = Ratios.of(survey, survey.at(np.array([most_typical(survey.greys)]))).exposures
-    scores -= _ODD_EXPOSURE * np.abs(exposures[:, :1, None])
+    # Blocks take different frames, and must not be a patchwork of exposures or of local lights.
+    ratios = Ratios.of(survey, survey.at(np.array([most_typical(survey.greys)])))
+    exposures, changes = ratios.exposures, np.abs(ratios.local_brightness())
+    relit = changes * ((ratios.trust > _LIT) & (changes > tuning.OUTLIERS.most))
+    relit = highest_nearby(relit[:, ::_BLOCK_CELLS, ::_BLOCK_CELLS], 1)
+    scores -= _ODD_EXPOSURE * (np.abs(exposures[:, :1, None]) + relit)
     chosen = np.argsort(10 * unseen - scores, axis=0, kind="stable")[:count]
     still = np.empty((1, *levels.shape[1:]), np.float32)
     chosen = np.ascontiguousarray(chosen.transpose(1, 2, 0))

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from fastbg.kernels import filters, regions
-from fastbg.kernels.candidates import BODY, SEED
-from fastbg.kernels.outline import OBJECT, SHADOW, drop_small, smooth_on_graph
-from fastbg.scene.comparison import Evidence
+from fastbg.kernels.ghosts import BODY, SEED
+from fastbg.kernels.outline import OBJECT, SHADOW, outline, smooth_on_graph
+from fastbg.scene.detector import Evidence
+from fastbg.scene.tuning import OUTLINING
 from tests.naive import scene as naive
 
 sides = st.sampled_from([1, 2, 3, 7, 8, 9, 16, 23, 67])
@@ -56,6 +57,8 @@ def test_regions_with_their_boxes_and_peaks(density, shape, rng):
         [y.start, y.stop, x.start, x.stop, np.sum(expected == label)]
         for label, (y, x) in enumerate(ndimage.find_objects(expected), 1)
     ]
+    for label in range(count):
+        np.testing.assert_array_equal(regions.runs_of(runs, labels, label), runs[labels == label])
     peaks = [values[expected == label].max() for label in range(1, count + 1)]
     assert regions.region_peaks(runs, labels, count, values).tolist() == peaks
 
@@ -77,15 +80,11 @@ def test_smoothing_on_the_graph(shape, channels, longest, rng):
     np.testing.assert_allclose(evidence, expected, atol=0.51)
 
 
-def reading_of(strong, state=SEED, shape=None):
-    """Return the reading of a frame with evidence on `strong`, and a guide that shows `shape`."""
-    guide = (strong if shape is None else shape)[None, None] * np.int8(60)
-    cells = np.zeros((1, 2, 1, 1), np.uint8)
-    return Evidence(strong[None] * np.uint8(250), guide, strong[None] * np.uint8(state), cells)
-
-
-def outlined(found):
-    return found.outline(1, np.zeros(3, np.float32))[0] == OBJECT
+def outlined(strong, state=SEED, shape=None, weak=0):
+    """Outline evidence on `strong`, and `weak` elsewhere, with a guide that shows `shape`."""
+    guide = (strong if shape is None else shape)[None] * np.int8(60)
+    evidence, states = np.uint8(np.where(strong, 250, weak)), strong * np.uint8(state)
+    return outline(evidence, guide, states, 0 * states, 1, OUTLINING) == OBJECT
 
 
 def box(top, bottom, left, right):
@@ -98,25 +97,28 @@ def box(top, bottom, left, right):
 def test_what_is_hidden_covers_objects_their_margins_and_holes(shape, rng, density, radius):
     objects = rng.random(shape) < density
     near = ndimage.maximum_filter(objects, 6 * radius + 1)
-    found = reading_of(objects)
+    found = Evidence(objects[None] * np.uint8(SEED), None, None, None, None, radius)
     expected = ndimage.binary_fill_holes(near, naive.EIGHT)
-    np.testing.assert_array_equal(found.hidden(radius)[0], expected)
-    assert not found.ghosts(radius).any()
+    np.testing.assert_array_equal(found.hidden()[0], expected)
+    assert not found.ghosts().any()
 
 
-def test_an_outline_fills_holes_and_needs_a_seed():
+def test_an_outline_needs_a_seed():
     solid = box(10, 50, 10, 50)
-    ring = solid & ~box(20, 40, 20, 40)
-    mask = outlined(reading_of(ring))
-    assert mask[11:49, 11:49].all()
-    assert not mask[~solid].any()
-    assert not outlined(reading_of(ring, BODY)).any()
+    np.testing.assert_array_equal(outlined(solid)[11:49], solid[11:49])
+    assert not outlined(solid, BODY).any()
+
+
+def test_a_hole_is_filled_unless_it_shows_the_background():
+    solid, hole = box(10, 50, 10, 50), box(20, 40, 20, 40)
+    assert outlined(solid & ~hole, weak=40 * hole)[hole].all()
+    assert not outlined(solid & ~hole, weak=5 * hole)[21:39, 21:39].any()
 
 
 def test_an_outline_follows_the_guide_and_drops_a_halo():
     solid, haloed = box(20, 40, 20, 40), box(19, 41, 19, 41)
-    assert outlined(reading_of(haloed))[haloed & ~solid].mean() > 0.9
-    assert outlined(reading_of(haloed, shape=solid))[haloed & ~solid].mean() < 0.1
+    assert outlined(haloed)[haloed & ~solid].mean() > 0.9
+    assert outlined(haloed, shape=solid)[haloed & ~solid].mean() < 0.1
 
 
 @given(shapes, rngs, st.integers(1, 5))
@@ -125,5 +127,5 @@ def test_only_objects_below_the_least_area_are_dropped(shape, rng, least):
     numbers, _ = ndimage.label(labels[0] == OBJECT, naive.EIGHT)
     small = (numbers > 0) & (np.bincount(numbers.ravel())[numbers] < least)
     expected = labels * ~small
-    drop_small(labels, float(least))
+    regions.drop_small(labels, OBJECT, float(least))
     np.testing.assert_array_equal(labels, expected)

@@ -117,7 +117,7 @@ def test_min_area_drops_only_smaller_objects():
 def test_sensitivity_finds_fainter_objects():
     strong, faint = laps(40, top=4), laps(40, top=30)
     video = film(ground() + 10 * faint, strong)
-    shares = [fastbg.strpca(video, sensitivity=s).mask[faint].mean() for s in (0.5, 3, 8)]
+    shares = [fastbg.strpca(video, sensitivity=s).mask[faint].mean() for s in (0.2, 1, 3)]
     assert shares == sorted(shares)
     assert shares[0] < 0.1 < 0.8 < shares[-1]
 

@@ -74,69 +74,104 @@ def compare(frames):
     """Return a `Comparison`'s backgrounds, residuals, gains and doubts."""
     light = gains(frames.lighting, frames.grid.cell, frames.grid.height)
     levels = frames.levels.astype(float)
-    backgrounds = np.minimum(frames.stills * light[:, :-1], np.maximum(frames.white, levels))
+    backgrounds = np.minimum(frames.stills * light[:, :-1], np.maximum(frames.scale.white, levels))
     residuals = np.where(levels * backgrounds > 0, levels - backgrounds, 0)
     return backgrounds, residuals, light[:, :-1], light[:, -1]
 
 
-def symmetric(triangle, channels):
-    """Return `(H, W, C, C)` matrices from planes of their lower triangles."""
-    full = np.empty((*triangle.shape[1:], channels, channels))
-    for plane, a, b in zip(triangle, *np.tril_indices(channels), strict=True):
-        full[..., a, b] = full[..., b, a] = plane
-    return full
+def opponent(planes):
+    """Mix the first three of `(..., C, H, W)` planes into a luma and two chromas."""
+    mixes = np.eye(planes.shape[-3])
+    if len(mixes) >= 3:
+        mixes[:3, :3] = [[1 / 3] * 3, [0.5, 0, -0.5], np.array([-1, 2, -1]) / 12**0.5]
+    return np.einsum("ab,...byx->...ayx", mixes, planes)
 
 
-def evidence(frames, precision):
-    """`precision` is `(H, W, C, C)`."""
-    backgrounds, residuals, _, uncertainty = compare(frames)
-    gains = (frames.gains / frames.gains.clip(1 / 1.15, 1.15))[:, None, None]
-    lit, residuals = backgrounds[:, :3], residuals.copy()
-    length = 1 + (lit**2).sum(axis=1)
-    along = (residuals[:, :3] * lit).sum(axis=1) / length
-    uncertainty += np.abs(gains - 1) * 0.04 * frames.white * lit.sum(axis=1) / length
-    residuals[:, :3] -= (
-        along.clip(-uncertainty, uncertainty)[:, None] * lit * (residuals[:, :3] != 0)
+def residuals(frames):
+    """Return what is left of a `Comparison`'s residuals once the lighting's doubts are excused."""
+    backgrounds, left, _, uncertainty = compare(frames)
+    white, channels = frames.scale.white, left.shape[1]
+    room = np.where(frames.stills > 0.96 * white, (white - backgrounds).clip(0), 0)
+    left, light = opponent(left - left.clip(0, room)), opponent(backgrounds)
+    unusual = frames.gains / frames.gains.clip(1 / 1.15, 1.15)
+    black = (np.abs(unusual - 1) * frames.scale.pedestal)[:, None, None, None]
+    slack = uncertainty[:, None] * light + black
+    excused = left.clip(-slack, slack)
+    if channels >= 3:
+        excused[:, :3] = excused[:, :1] / (light[:, :1] + 1) * light[:, :3]
+        excused[:, 3:] = 0
+    return left - excused
+
+
+def summaries(residuals, side, halved):
+    squares = blocks(residuals, side, 0)
+    means = squares.mean(axis=-1)
+    wide = means
+    for axis in (2, 3):
+        wide = ndimage.correlate1d(wide, [0.25, 0.5, 0.25], axis, mode="nearest")
+    luma, spots = residuals[:, :1].astype(float), np.zeros(residuals[:, :1].shape)
+    pairs = luma[..., 1:, :] + luma[..., :-1, :]
+    spots[..., :-1, :-1] = np.abs(pairs[..., 1:] + pairs[..., :-1]) / 4
+    if halved:
+        twos = np.maximum(np.abs(pairs[..., :-1]), np.abs(luma[..., :-1, 1:] + luma[..., :-1, :-1]))
+        spots[..., :-1, :-1] = np.maximum(spots[..., :-1, :-1], twos / 8**0.5)
+    pixels, peaks = np.sqrt((squares**2).mean(axis=-1)), blocks(spots, side, 0).max(axis=-1)
+    return np.concatenate([means, wide, pixels, peaks], axis=1)
+
+
+def disturbance(summary, usual, quantum, rule):
+    """Return `(scales, 2)`: the variance that is added to plain places, and per unit of detail."""
+    firsts = np.arange(4) * (len(summary) // 3)
+    lumas, variances = (x[firsts].reshape(4, -1)[:, usual.probes] for x in (summary, usual.clutter))
+    bare = np.abs(lumas[1]) <= np.maximum(
+        rule.covered_quanta * quantum, rule.covered_share * lumas[2]
     )
-    distances = np.einsum("nayx,yxab,nbyx->nyx", residuals, precision, residuals)
-    distances /= np.maximum(gains, 1) ** 2
-    return 255 * distances / (1 + distances)
+    excess = (lumas**2 / np.reshape([0.275, 0.275, 0.8, 0.8], (4, 1, 1)) - variances).clip(0) * bare
+    excess[:, 1] = np.minimum(rule.edge_gain * excess[:, 1] / usual.detail.flat[usual.probes[1]], 1)
+    return np.sort(excess)[..., int(0.4 * excess.shape[-1])]
 
 
-def tolerated_covariance(moments, still, radius, deviations, shade, floor, tint, ringing):
-    channels = len(still)
-    pooled = np.array([blur(moments[0] * term, radius) for term in moments[1:]])
-    noise = symmetric(pooled / (blur(moments[0], radius) + 0.5), channels)
-    lit = np.arange(channels) < 3
-    colour = np.moveaxis(still, 0, -1) * lit
-    covariance = deviations**2 * noise + shade**2 * colour[..., None] * colour[..., None, :]
-    here, right, below = still[0, :-1, :-1], still[0, :-1, 1:], still[0, 1:, :-1]
-    steps = ((right - here) ** 2 + (below - here) ** 2) * (here * right * below > 0)
-    steps = blur(np.pad(steps, (0, 1)), 2 * radius)
-    covariance += np.minimum(ringing**2, steps)[..., None, None] * np.diag(lit)
-    grey = np.outer(lit, lit)
-    least = floor**2 / 3 * grey + tint**2 * (np.eye(channels) - grey / lit.sum())
-    return covariance * (1 + 0.001 * np.eye(channels)) + least
+def scores(summary, lighting, gain, side, added, usual, rule):
+    channels, (rows, columns) = len(summary) // 3, usual.detail.shape
+    across = np.minimum(np.arange(columns) * side + side // 2, lighting.shape[-1] - 1)
+    local, *_, doubts = lighting[:, np.arange(rows) // 2][..., across]
+    errors = (
+        rule.light_error * np.abs(local - gain)
+        + rule.slope_error * doubts
+        + rule.exposure_error * abs(gain - 1)
+    )
+    errors += rule.uneven_error * np.abs(lighting[0, :, :: 4 * side] - gain).mean()
+    flat, steep = added.repeat(channels, axis=0)[: len(summary), :, None, None].swapaxes(0, 1)
+    chroma = [0 < plane % channels < 3 <= channels for plane in range(len(summary))]
+    shares = np.where(chroma, rule.chroma_share, 1)[:, None, None]
+    variances = max(gain, 1) ** 2 * usual.clutter + shares * (flat + steep * usual.detail)
+    squares = summary**2 / (variances + shares * (errors * usual.brightness) ** 2)
+    means, wide = squares[: 2 * channels].reshape(2, channels, rows, columns).sum(axis=1)
+    best = np.max(
+        [means, wide, (rule.spot_weight * (np.sqrt(squares[-1]) - 1).clip(0)) ** 2], axis=0
+    )
+    scatter = (summary[2 * channels] ** 2 - summary[channels] ** 2).clip(0)
+    ripples = np.sqrt(scatter / variances[2 * channels]).clip(0, rule.most_ripple)
+    return np.sqrt(best) / np.maximum(blur(ripples, int(rule.ripple_reach)), 1)
 
 
-def smooth_grain(residuals, grain, passes):
-    height, width = residuals.shape
-    for step in range(1, passes + 1):
-        padded = np.pad(residuals, ((step, step), (0, 0)), mode="edge")
-        padded = np.pad(padded, ((0, 0), (step, step)))
-        starts = 0, step, 2 * step
-        around = np.array([padded[y : y + height, x : x + width] for y in starts for x in starts])
-        near = np.abs(around - residuals) <= 4 * grain / step
-        pull = np.sum((around - residuals) * near, axis=0)
-        residuals = residuals + np.floor(pull * 1.00003 / 9)  # as a ninth rounds in 16 bits
-    return residuals
+def distances(differences, lit, variances, floor, shade, rule):
+    """Return squared Mahalanobis distances, from the whole tolerated covariance of each pixel."""
+    channels = len(differences)
+    chroma = np.array([0 < c < 3 <= channels for c in range(channels)])
+    diagonal = rule.deviations**2 * np.moveaxis(variances, 0, -1)
+    diagonal = diagonal + (floor * np.where(chroma, rule.chroma, 1)) ** 2
+    shading = shade * np.moveaxis(lit, 0, -1) * (chroma | (np.arange(channels) == 0))
+    covariance = diagonal[..., None] * np.eye(channels) + shading[..., None] * shading[..., None, :]
+    return np.einsum("ayx,yxab,byx->yx", differences, np.linalg.inv(covariance), differences)
 
 
 def smooth_on_graph(values, guide, longest, alike=7.0):
+    share = 1 / 3 if len(guide) == 1 else 1
     values, guide = values.astype(float), guide[[0, len(guide) // 2, -1]].astype(float)
     for step in 2 ** np.arange(longest.bit_length())[::-1]:
         for _ in range(2):  # along the rows, then, transposed, along the columns
-            gaps = ((guide[..., step:] - guide[..., :-step]) ** 2).mean(axis=0)
+            gaps = share * ((guide[..., step:] - guide[..., :-step]) ** 2).sum(axis=0)
             weights = 1 / (1 + gaps / alike**2) ** 2
             sums, counts = values.copy(), np.ones(values.shape)
             for here, there in (np.s_[step:, :-step], np.s_[:-step, step:]):

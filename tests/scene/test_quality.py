@@ -6,7 +6,6 @@ from scipy import ndimage
 
 import fastbg
 from fastbg.datasets import KINDS, Scene
-from fastbg.online.scenes import FITS
 from tests.toys import (
     BACKGROUNDS,
     disc,
@@ -145,8 +144,7 @@ def test_a_faint_dot_is_found(masks_of, kind, shape):
     truth = square([None] * 10 + list(range(5, 55)), *shape, side=2)
     background = ground(kind, *shape)
     masks = masks_of(film(background, truth, noise=2, value=background + 16))
-    # At half size the dot is shared among up to four pixels.
-    assert np.mean(found_share(masks, truth) > 0) > (0.9 if shape[0] < 480 else 0.7)
+    assert np.mean(found_share(masks, truth) > 0) > 0.9
     assert strays(masks, truth) < 0.1 * truth.sum()
 
 
@@ -190,9 +188,7 @@ def test_large_frames_keep_exact_edges_and_a_sharp_background(kind, shape):
 @pytest.mark.parametrize("name", sorted(set(KINDS) - {"empty"}))
 def test_each_generated_scene_is_separated(name):
     scene = Scene(100, 120, 160, **KINDS[name])
-    # Slow objects never uncover half of their ground, and faint ones are 4 deviations bright.
-    least = 0.55 if name in ("slow", "faint") else 0.75
-    assert f_measure(fastbg.strpca(scene.video).mask, scene.mask) > least
+    assert f_measure(fastbg.strpca(scene.video).mask, scene.mask) > 0.75
 
 
 @pytest.mark.parametrize("name", ["plain", "water", "step", "ramp", "clouds", "jitter", "ghost"])
@@ -204,8 +200,7 @@ def test_generated_scenes_are_separated_online(name):
 @pytest.mark.parametrize("name", ["empty", "step", "ramp", "clouds", "jitter"])
 def test_generated_scenes_without_objects_are_empty(masks_of, name):
     masks = masks_of(Scene(100, 120, 160, **KINDS[name] | {"objects": 0}).video)
-    assert masks[FITS[-1] :].sum() == 0
-    assert masks.mean() < 0.005  # a young online model has yet to learn how the light varies
+    assert masks.sum() == 0
 
 
 @pytest.mark.parametrize("shape", [(48, 64), (240, 320)])

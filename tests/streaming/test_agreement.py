@@ -81,8 +81,8 @@ def test_each_real_fly_that_moves_has_a_row_in_nearly_every_frame(footage):
         for row in csv.DictReader(table):
             tube = round((float(row["y"]) - 180) / 63.5), float(row["x"]) > 615
             frames.setdefault(tube, set()).add(row["frame"])
-    assert len(frames) == 17
-    assert min(map(len, frames.values())) > 0.95 * 1200
+    assert sum(len(seen) > 0.95 * 1200 for seen in frames.values()) == 17
+    assert len(frames) <= 18  # one more grooms itself without leaving its place
 
 
 @pytest.mark.parametrize("method", ["strpca", "online"])

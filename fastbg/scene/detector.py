@@ -1,0 +1,172 @@
+"""The one decision: which differences from the background are objects, shadows or ghosts."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastbg._core.arrays import Array
+from fastbg.kernels.blocks import SCALES
+from fastbg.kernels.ghosts import GHOST, SEED
+from fastbg.kernels.regions import cover
+from fastbg.kernels.seeds import Usual, score_blocks
+from fastbg.kernels.windows import Frame, Lengths, label_frames
+from fastbg.scene import tuning
+from fastbg.scene.comparison import Comparison
+from fastbg.scene.frames import Grid, Scale, evenly
+from fastbg.scene.looks import PLACE, Looks
+from fastbg.scene.noise import GUESS_FRAMES, Noise
+
+#: Rounds of learning without the objects. More change little.
+REFITS = 3
+#: The tolerances that the sensitivity divides.
+_TOLERANCES = "deviations", "shade", "floor", "contrast_share"
+
+
+class Evidence(NamedTuple):
+    """What a detector finds in some frames."""
+
+    states: Array  #: `(n, H, W)`, as named in `kernels.ghosts`
+    evidence: Array  #: `(n, H, W)`, from 0 to 255 in the windows around seeds, and else 0
+    labels: Array  #: `(n, H, W)`, as named in `kernels.outline`, if they were asked for
+    summaries: Array  #: as in `kernels.blocks`
+    scores: Array  #: of each block, as in `kernels.seeds`
+    radius: int
+
+    def _covered(self, highest: int, margin: int) -> Array:
+        covered = np.empty_like(self.states)
+        cover(self.states, highest, margin, covered)
+        return covered
+
+    def hidden(self) -> Array:
+        """Return 1 where the still is not to be seen: on and around objects and ghosts."""
+        return self._covered(SEED, int(tuning.LEARNING.margin * self.radius))
+
+    def ghosts(self) -> Array:
+        """Return 1 on and around ghosts."""
+        return self._covered(GHOST, 2 * self.radius)
+
+
+class Detector(NamedTuple):
+    """What it takes for a difference to count, in each block of a scene."""
+
+    usual: Usual
+    lengths: Lengths
+    quantum: float
+    sensitivity: float
+    spot_weight: float
+    light_error: float
+    ghost_margin: float
+    smear: float = tuning.WEIGHING.smear
+
+    @classmethod
+    def of(
+        cls,
+        noise: Noise,
+        looks: Looks,
+        grid: Grid,
+        scale: Scale,
+        sensitivity: float = 1.0,
+        *,
+        mended: bool = False,
+        youth: float = 0.0,
+        unrest: float = 0.0,
+    ) -> "Detector":
+        """Derive it for a still that may be `mended` of ghosts.
+
+        `youth` is 1 for a model that has only begun to learn, and `unrest` for a moving camera.
+        """
+        rule, variances, quantum = tuning.FLOORS, noise.floored(scale), scale.quantum
+        white = np.interp(noise.whiteness(looks, grid.block, scale), tuning.CODED_TO_WHITE, (0, 1))
+        bursts = rule.ringing * looks.detail + (rule.burst * quantum) ** 2
+        bursts = np.minimum(bursts, (rule.most_burst * quantum) ** 2)
+        bursts = (1 - white) * (youth * bursts + (rule.drift * quantum * (1 + scale.halved)) ** 2)
+        shake = unrest * rule.shake * (1 + rule.few_views / noise.counts)
+        added = (bursts + shake * looks.detail).astype(np.float32)
+        # Where a doubtful lighting excuses much, too little noise is learnt.
+        places = np.sort(variances[:, ::PLACE, ::PLACE].reshape(len(variances), -1))
+        variances = np.maximum(
+            variances, np.minimum(places[:, places.shape[1] // 4, None, None], 4 * variances)
+        )
+        # What seems to sway before a moving camera is its edges, and `shake` allows for those.
+        sway = noise.sway(scale) ** np.float32(1 - unrest)
+        usual = Usual(variances, variances * sway + added, *looks[:3])
+        # The largest of a block's spots in white noise, in their deviations.
+        peak = 0.88 * math.sqrt(2 * math.log(grid.block**2 * (1 + scale.halved)))
+        weights = tuning.SEEDING.spot_weight, tuning.GROUPING.seed / (tuning.WHITE_SPOT / peak - 1)
+        return cls(
+            usual,
+            Lengths(grid.radius, looks.dark, looks.span),
+            float(quantum),
+            float(sensitivity),
+            float(np.interp(white, (0, 1), weights)),
+            tuning.SEEDING.light_error * (1 + youth**rule.light_pace * (rule.unknown_light - 1)),
+            tuning.SETTLED_GHOST if mended else tuning.VOTING.margin,
+        )
+
+    def read(
+        self,
+        frames: Comparison,
+        allowed: Array | None = None,
+        *,
+        ghosts: bool = True,
+        labels: bool = True,
+    ) -> Evidence:
+        """Find objects and `ghosts` where they are `allowed`, and outline their `labels`."""
+        count, grid = len(frames.levels), frames.grid
+        residuals, summaries = frames.residuals()
+        scores = np.empty((count, *grid.blocks), np.uint8)
+        disturbances = np.empty((count, len(SCALES), 2), np.float32)
+        score_blocks(
+            summaries,
+            frames.lighting,
+            frames.gains,
+            grid.block,
+            self.quantum,
+            self.sensitivity,
+            self.usual,
+            tuning.SEEDING._replace(spot_weight=self.spot_weight, light_error=self.light_error),
+            disturbances,
+            scores,
+        )
+        allowed = np.empty((count, 0, 0), bool) if allowed is None else allowed
+        lowered = {name: getattr(tuning.WEIGHING, name) / self.sensitivity for name in _TOLERANCES}
+        states, evidence = np.empty((2, count, grid.height, grid.width), np.uint8)
+        found = np.empty((count, grid.height * labels, grid.width), np.uint8)
+        label_frames(
+            Frame(frames.levels, residuals, summaries, scores, disturbances, allowed),
+            self.usual,
+            frames.gains,
+            self.lengths,
+            tuning.GROUPING,
+            tuning.WEIGHING._replace(**lowered, smear=self.smear / self.sensitivity),
+            tuning.VOTING._replace(margin=self.ghost_margin if ghosts else math.inf),
+            tuning.SHADING,
+            tuning.OUTLINING,
+            states,
+            evidence,
+            found,
+        )
+        return Evidence(states, evidence, found, summaries, scores, grid.radius)
+
+
+def guess_noise(sample: Comparison, looks: Looks, *, even: bool = False) -> Noise:
+    """Do `Noise.guess` on a sample."""
+    few = sample.at(evenly(0, len(sample.levels), GUESS_FRAMES))
+    summaries = np.concatenate([part.residuals()[1] for part in few.parts()])
+    return Noise.guess(summaries, few.visible(), looks, even=even)
+
+
+def refit_noise(
+    noise: Noise, guess: Noise, sample: Comparison, looks: Looks, occupied: Array | None = None
+) -> tuple[Noise, Array]:
+    """Learn the noise anew without the objects, and what is `occupied`. Return where those are."""
+    scale = sample.scale
+    detector = Detector.of(noise, looks, sample.grid, scale, tuning.LEARNING.sensitivity)
+    found = (detector.read(part, ghosts=False, labels=False) for part in sample.parts())
+    pairs = [(evidence.hidden(), evidence.summaries) for evidence in found]
+    hidden, summaries = map(np.concatenate, zip(*pairs, strict=True))
+    if occupied is not None:
+        hidden |= occupied
+    learnt = noise.learnt(summaries, sample.visible(hidden), scale, memory=1)
+    return learnt.restrained(guess, scale), hidden
