@@ -153,7 +153,7 @@ WEIGHING = Weighing(
     pedestal=0.07,
     # Below this contrast, in deviations, blurred pixels count too: from this share of the
     # contrast on, which is near a sharp edge's own place.
-    faint=14.0,
+    faint=12.0,
     blurred_share=0.35,
     # The graph's edges are cut by steps of the tolerance and so many deviations, but not by less
     # than this share of the brightness.
