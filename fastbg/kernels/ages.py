@@ -9,30 +9,31 @@ from fastbg._core.jit import serial
 @serial
 def age_pixels(
     ghosts: Array,
+    doubts: Array,
+    side: int,
     elapsed: int,
-    holds: Array,
-    cell: int,
-    ghost_hold: int,
+    hold: float,
+    ghost_hold: float,
     hidden: Array,
     ages: Array,
     still: Array,
-) -> int:
-    """Add `elapsed` frames to the `(2, H, W)` times spent hidden, and spent in a ghost.
+) -> None:
+    """Add `elapsed` frames to the `(2, H, W)` unbroken times spent hidden, and spent in a ghost.
 
-    A pixel that outlasts its hold is made unknown in the still and is no longer hidden, so that it
-    is learnt anew. `holds` has one row for each row of cells. Return how many pixels expired.
+    A hidden pixel counts as a ghost's by its share in `doubts`, which has one row for each `side`
+    rows. One that outlasts a hold is made unknown in the still and is no longer hidden, so that it
+    is learnt anew.
     """
-    count = 0
+    step, limits = np.float32(elapsed), (np.float32(hold), np.float32(ghost_hold))
     for y in range(len(hidden)):
-        hold, expired = holds[y // cell], False
+        doubt, expired = doubts[y // side], False
         for x in range(hidden.shape[1]):
-            ages[0, y, x] = (ages[0, y, x] + np.float32(elapsed)) * np.float32(hidden[y, x])
-            ages[1, y, x] = (ages[1, y, x] + np.float32(elapsed)) * np.float32(ghosts[y, x])
-            expired |= (ages[0, y, x] > hold[x]) | (ages[1, y, x] > np.float32(ghost_hold))
+            share = max(np.float32(ghosts[y, x]), doubt[x] * np.float32(hidden[y, x]))
+            ages[0, y, x] = (ages[0, y, x] + step) * np.float32(hidden[y, x])
+            ages[1, y, x] = (ages[1, y, x] + step * share) * np.float32(share > 0)
+            expired |= (ages[0, y, x] > limits[0]) | (ages[1, y, x] > limits[1])
         for x in range(hidden.shape[1] if expired else 0):
-            if ages[0, y, x] > hold[x] or ages[1, y, x] > ghost_hold:
+            if ages[0, y, x] > limits[0] or ages[1, y, x] > limits[1]:
                 ages[0, y, x] = ages[1, y, x] = hidden[y, x] = 0
-                count += 1
                 for c in range(len(still)):
                     still[c, y, x] = 0
-    return count

@@ -56,7 +56,8 @@ def _disturbance(summary: Array, usual: Usual, quantum: float, rule: Seeding, ou
     that fills the frame, but that also changes their mean brightness.
     """
     channels, size = len(summary) // 3, usual.detail.size
-    planes, variances = summary.reshape(-1, size), usual.clutter.reshape(-1, size)
+    planes, variances = summary.reshape(-1, size), usual.variances.reshape(-1, size)
+    clutter = usual.clutter.reshape(-1, size)
     detail, excess = usual.detail.reshape(-1), np.empty((len(out), PROBES), np.float32)
     for detailed, probes in enumerate(usual.probes):
         for k, i in enumerate(probes):
@@ -65,7 +66,8 @@ def _disturbance(summary: Array, usual: Usual, quantum: float, rule: Seeding, ou
             for scale in range(len(out)):
                 square = planes[scale * channels, i] ** 2
                 square /= _OF_SQUARE if scale < PIXEL else _OF_MEAN
-                more = max(square - variances[scale * channels, i], 0) * bare
+                known = max(variances[scale * channels, i], clutter[scale * channels, i])
+                more = max(square - known, 0) * bare
                 excess[scale, k] = min(rule.edge_gain * more / detail[i], 1) if detailed else more
         for scale in range(len(out)):
             out[scale, detailed] = select(excess[scale], _PROBE_SHARE)

@@ -32,6 +32,7 @@ class Grouping(NamedTuple):
     edge: float
     body_tolerances: float
     spot_tolerances: float
+    companion: float
     seed_evidence: float
 
 
@@ -152,10 +153,12 @@ def _graded(
         for x in range(start, stop):
             score = frame.scores[y, x] / SCORE_UNIT
             if score > rule.body:
-                size = _size(frame.summary, y, x) / tolerance(tolerances, gain * brightness[y, x])
+                size = _size(frame.summary, y, x)
+                seed = score > rule.seed and size > rule.companion * tolerances.contrast
+                size /= tolerance(tolerances, gain * brightness[y, x])
                 blocks[count, 0], blocks[count, 1] = y, x
                 grade = (size > rule.body_tolerances) + (size > rule.spot_tolerances)
-                blocks[count, 2] = grade * (score > rule.seed)
+                blocks[count, 2] = grade * seed
                 count += grade > 0
     return blocks[:count]
 

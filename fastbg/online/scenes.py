@@ -10,7 +10,7 @@ from fastbg._core.threads import thread_limit
 from fastbg.scene.camera import IDENTITY, compose
 from fastbg.scene.cuts import PROBE_STEP, CutDetector, broadly_changed, relit
 from fastbg.scene.fitting import fit_view, guesses_from
-from fastbg.scene.frames import Scale
+from fastbg.scene.frames import Scale, enlarged
 from fastbg.scene.options import SceneOptions
 from fastbg.scene.sampling import Glimpse, Sample
 from fastbg.scene.state import Observation, SceneState
@@ -108,7 +108,7 @@ class Scenes:
     def _carried_still(self, frame: Array) -> Array | None:
         """After a switch, return the frame without the objects that the last scene had found."""
         state = self.current
-        if state is None or self.previous is None or not (state.trusted or state.age >= YOUNG):
+        if state is None or self.previous is None or not (state.trusted or state.age >= _CHOOSING):
             return None
         background, motions = state.background, state.motion[None]
         grid, scale = background.canvas.frame, Scale.of(frame, self.options.data_range)
@@ -121,11 +121,8 @@ class Scenes:
         still = levels.astype(np.float32)
         mend(still, other, hidden, ~hidden, grid)
         picture = frame[0].astype(scale.black.dtype)
-        side = 1 + scale.halved
-        hidden, filled = (
-            x.repeat(side, 0).repeat(side, 1)[: len(picture), : picture.shape[1]]
-            for x in (hidden, scale.to_units(still)[0])
-        )
+        hidden = enlarged(hidden, 1 + scale.halved, picture.shape[:2])
+        filled = scale.to_units(enlarged(still, 1 + scale.halved, picture.shape[:2]))[0]
         picture[hidden] = filled[hidden]
         return read_only(picture)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg.kernels.blocks import SCALES
+from fastbg.kernels.blocks import PIXEL, SCALES
 from fastbg.kernels.ghosts import GHOST, SEED
 from fastbg.kernels.regions import cover
 from fastbg.kernels.seeds import Usual, score_blocks
@@ -91,6 +91,10 @@ class Detector(NamedTuple):
         # What seems to sway before a moving camera is its edges, and `shake` allows for those.
         sway = noise.sway(scale) ** np.float32(1 - unrest)
         usual = Usual(variances, variances * sway + added, *looks[:3])
+        between = np.maximum(noise.between, np.float32((rule.pixel * quantum) ** 2 + 1))
+        spots, pixels = usual.clutter[-1], usual.variances[PIXEL * (len(variances) // 3)]
+        np.minimum(spots, between, out=spots)
+        np.minimum(pixels, tuning.SWARMS.allowance * between, out=pixels)
         # The largest of a block's spots in white noise, in their deviations.
         peak = 0.88 * math.sqrt(2 * math.log(grid.block**2 * (1 + scale.halved)))
         weights = tuning.SEEDING.spot_weight, tuning.GROUPING.seed / (tuning.WHITE_SPOT / peak - 1)

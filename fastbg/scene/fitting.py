@@ -18,7 +18,6 @@ from fastbg.scene.camera import (
     inverse,
     travel,
 )
-from fastbg.scene.comparison import Comparison
 from fastbg.scene.cuts import STEADY, TRAVEL_LIMIT, UNRELATED, recoloured
 from fastbg.scene.detail import DETAIL_FRAMES, Detail
 from fastbg.scene.detector import REFITS, Detector, guess_noise, refit_noise
@@ -31,6 +30,7 @@ from fastbg.scene.options import SceneOptions
 from fastbg.scene.sampling import Frames, Glimpse, Sample, sample_size
 from fastbg.scene.state import Memory, SceneState
 from fastbg.scene.still import first_still, most_typical
+from fastbg.scene.swarms import between_specks
 from fastbg.scene.switches import mend_from_other_side, same_place
 from fastbg.scene.updating import MATURE, refreshed
 
@@ -248,10 +248,6 @@ class _Learnt(NamedTuple):
     solution: Solution
 
 
-def _lit(background: Background, sample: Aligned) -> Comparison:
-    return background.light(sample.levels, Ratios.of(sample.survey, background.survey))
-
-
 def _learn(background: Background, sample: Aligned, solver: Solver, *, trusted: bool) -> _Learnt:
     """Refine the background's still in place, and learn its lighting and its noise."""
     grid, ratios = background.grid, Ratios.of(sample.survey, background.survey)
@@ -278,12 +274,12 @@ def _learn(background: Background, sample: Aligned, solver: Solver, *, trusted: 
     patterns, solution = learn_patterns(ratios, solver)
     background = replace(background, patterns=patterns)
     for _ in range(REFITS):
-        compared = _lit(background, sample)
+        compared = background.light(sample.levels, Ratios.of(sample.survey, background.survey))
         noise, hidden = refit_noise(noise, guess, compared, background.looks, occupied)
         counts.fill(1)
         compared.learn_still(hidden, counts, math.inf)
         background = replace(background)
-    return _Learnt(background, noise, counts, solution)
+    return _Learnt(background, noise._replace(between=between_specks(compared)), counts, solution)
 
 
 def _with_detail(background: Background, sample: Aligned) -> Background:

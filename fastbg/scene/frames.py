@@ -189,10 +189,11 @@ class Grid:
         survey(levels, self.radius, greys, colours)
         return Survey(greys, colours)
 
-    def per_pixel(self, cells: Array) -> Array:
-        """Repeat `(..., rows, columns)` values of cells over their pixels."""
-        wide = cells.repeat(self.cell, axis=-1)[..., : self.width]
-        return np.ascontiguousarray(wide.repeat(self.cell, axis=-2)[..., : self.height, :])
+
+def enlarged(planes: Array, factor: int, shape: Sequence[int]) -> Array:
+    """Repeat the values along the last two axes, and cut those to the last two of `shape`."""
+    wide = planes.repeat(factor, axis=-1)[..., : shape[-1]]
+    return np.ascontiguousarray(wide.repeat(factor, axis=-2)[..., : shape[-2], :])
 
 
 def _without_strays(values: Array) -> Array:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fastbg._core.arrays import Array
 from fastbg.kernels.seeds import PROBES
@@ -22,6 +23,13 @@ def highest_nearby(planes: Array, radius: int = 1) -> Array:
         np.maximum(wider[..., :-1, :], planes[..., 1:, :], out=wider[..., :-1, :])
         planes = wider.swapaxes(-1, -2)
     return np.ascontiguousarray(planes)
+
+
+def sorted_around(planes: Array, radius: int) -> Array:
+    """Return the values in the square around each one of `(n, h, w)`, sorted along a new axis."""
+    side, beyond = 2 * radius + 1, ((0, 0), (radius, radius), (radius, radius))
+    around = sliding_window_view(np.pad(planes, beyond, "symmetric"), (side, side), axis=(1, 2))
+    return np.sort(around.reshape(*planes.shape, -1))
 
 
 def _block_means(pooled: Array) -> Array:

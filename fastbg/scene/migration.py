@@ -88,6 +88,7 @@ def _noise(moments: Array, channels: int) -> dict[str, Array]:
             [pixels / 2, pixels / 4, pixels, 2 * pixels[:1]], dtype=np.float32
         ),
         "noise_counts": np.ones(grid.blocks, np.float32),
+        "between_specks": np.full(grid.blocks, np.inf, np.float32),
         "still_counts": moments[0],
     }
 

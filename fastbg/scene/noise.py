@@ -7,14 +7,13 @@ and the places that look alike. Later estimates leave the objects out, and stay 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from fastbg._core.arrays import Array
 from fastbg.kernels.blocks import BLOCK, PIXEL, sum_squares
 from fastbg.kernels.filters import box_blur
 from fastbg.scene import tuning
-from fastbg.scene.frames import Scale, evenly
-from fastbg.scene.looks import PLACE, Looks, highest_nearby
+from fastbg.scene.frames import Scale, enlarged, evenly
+from fastbg.scene.looks import PLACE, Looks, highest_nearby, sorted_around
 
 #: The frames that a guess is taken from.
 GUESS_FRAMES = 24
@@ -37,16 +36,9 @@ def _blurred(planes: Array) -> Array:
     return out
 
 
-def _per_block(places: Array, like: Array) -> Array:
-    rows, columns = like.shape[-2:]
-    return places.repeat(PLACE, axis=-2)[..., :rows, :].repeat(PLACE, axis=-1)[..., :columns]
-
-
 def _widespread(planes: Array) -> Array:
     """Return medians over 5x5 places. Noise fills an area, and objects do not."""
-    places = np.pad(planes[:, ::PLACE, ::PLACE], ((0, 0), (2, 2), (2, 2)), "symmetric")
-    around = sliding_window_view(places, (5, 5), axis=(1, 2))
-    return np.sort(around.reshape(*around.shape[:3], -1))[..., 12]
+    return sorted_around(planes[:, ::PLACE, ::PLACE], 2)[..., 12]
 
 
 def _among_alike(planes: Array, alike: Array) -> Array:
@@ -61,6 +53,7 @@ class Noise(NamedTuple):
 
     variances: Array
     counts: Array  #: of the frames that each block has learnt from
+    between: Array  #: as `swarms.between_specks` gives it
 
     @classmethod
     def guess(cls, summaries: Array, known: Array, looks: Looks, *, even: bool = False) -> "Noise":
@@ -83,7 +76,8 @@ class Noise(NamedTuple):
         around = np.median(quiet, axis=(1, 2), keepdims=True) if even else _widespread(quiet)
         alike = _among_alike(quiet, looks.alike())
         most = np.minimum(rule.over_surroundings * around, rule.over_alike * alike)
-        return cls(np.minimum(quiet, _per_block(most, quiet)), np.ones(quiet.shape[1:], np.float32))
+        ones = np.ones(quiet.shape[1:], np.float32)
+        return cls(np.minimum(quiet, enlarged(most, PLACE, quiet.shape)), ones, np.inf * ones)
 
     def floored(self, scale: Scale) -> Array:
         """Return the variances, raised to what rounding and codecs leave in any video."""
@@ -101,13 +95,15 @@ class Noise(NamedTuple):
         sums = np.empty_like(self.variances)
         sum_squares(summaries, visible, tuning.LEARNING.clip**2 * self.floored(scale), sums)
         count, past = _blurred(visible.sum(axis=0)[None])[0], np.minimum(self.counts, memory)
-        return Noise((past * self.variances + _blurred(sums)) / (past + count), past + count)
+        variances = (past * self.variances + _blurred(sums)) / (past + count)
+        return Noise(variances, past + count, self.between)
 
     def restrained(self, guess: "Noise", scale: Scale) -> "Noise":
         """Let no block outgrow its guess by much more than those around it have."""
         first = guess.floored(scale)
         growth = tuning.LEARNING.growth * np.maximum(_widespread(self.variances / first), 1)
-        return Noise(np.minimum(self.variances, _per_block(growth, first) * first), self.counts)
+        most = enlarged(growth, PLACE, first.shape) * first
+        return self._replace(variances=np.minimum(self.variances, most))
 
     def whiteness(self, looks: Looks, side: int, scale: Scale) -> float:
         """Return 1 for noise that is new at each pixel, and less as neighbours stray together."""
@@ -126,4 +122,4 @@ class Noise(NamedTuple):
         places = np.sort(means[0, ::PLACE, ::PLACE], axis=None)
         nearby = highest_nearby(_widespread(means)[0], int(rule.sway_reach) // PLACE)
         factors = np.sqrt(nearby / (rule.sway * places[len(places) // 10]))
-        return _per_block(factors.clip(1, rule.most_sway), means)
+        return enlarged(factors.clip(1, rule.most_sway), PLACE, means.shape)

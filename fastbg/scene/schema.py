@@ -97,6 +97,7 @@ def pack(state: SceneState) -> tuple[dict[str, Any], dict[str, Array]]:
         "motions": np.array([state.origin, state.motion, state.drift]),
         "variances": noise.variances,
         "noise_counts": noise.counts,
+        "between_specks": noise.between,
         "still_counts": memory.counts,
         "outline_variances": detector.usual.variances,
         "seed_variances": detector.usual.clutter,
@@ -146,7 +147,10 @@ def unpack(
         floats("patterns", None, cells),
     )
     planes = 3 * channels + 1, *grid.blocks
-    noise = Noise(floats("variances", *planes), floats("noise_counts", *grid.blocks))
+    noise = Noise(
+        floats("variances", *planes),
+        *(floats(name, *grid.blocks) for name in ("noise_counts", "between_specks")),
+    )
     bases = [
         Basis(
             doubles(f"basis.{i}", length, RANK),

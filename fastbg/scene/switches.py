@@ -7,7 +7,7 @@ its ground, that side may have.
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg.scene.frames import Grid, Survey, as_levels, evenly
+from fastbg.scene.frames import Grid, Survey, as_levels, enlarged, evenly
 from fastbg.scene.lighting import Ratios
 
 #: The share of their texture that two looks of one scene have in common, at the least.
@@ -46,9 +46,7 @@ def _shown(changes: Array) -> Array:
 
 
 def _unpooled(pictures: Array, grid: Grid) -> Array:
-    return pictures.repeat(grid.radius, -2).repeat(grid.radius, -1)[
-        ..., : grid.height, : grid.width
-    ]
+    return enlarged(pictures, grid.radius, (grid.height, grid.width))
 
 
 def mend_from_other_side(

@@ -33,6 +33,20 @@ class Guessing(NamedTuple):
     plain_step: float = 0.01
 
 
+class Swarms(NamedTuple):
+    """Specks that are in nearly every block, in nearly every frame."""
+
+    #: The frames that are searched for them.
+    frames: int = 3
+    #: Pixels along the smallest square that is sure to hold some.
+    side: int = 32
+    #: Three in four squares within this reach are so skewed. Foam and glitter are patchier.
+    skew: float = 0.85
+    reach: int = 10
+    #: A speck's outline allows this many times the variance between the specks.
+    allowance: float = 3.0
+
+
 class Learning(NamedTuple):
     """Learning the noise where no object is."""
 
@@ -81,7 +95,7 @@ class Floors(NamedTuple):
     most_sway: float = 6.5
 
 
-GUESSING, LEARNING, FLOORS = Guessing(), Learning(), Floors()
+GUESSING, SWARMS, LEARNING, FLOORS = Guessing(), Swarms(), Learning(), Floors()
 
 OUTLIERS = Outliers(
     # A cell has a quarter of its say in the lighting at this many times the change that this
@@ -93,7 +107,7 @@ OUTLIERS = Outliers(
     most=0.15,
     # A beam is a change this large that the patterns leave, by the same measure at this share.
     beam=0.7,
-    beam_share=0.93,
+    beam_share=0.965,
 )
 
 SEEDING = Seeding(
@@ -128,10 +142,12 @@ GROUPING = Grouping(
     # Somewhere an object falls within two blocks by this share of its contrast, or by this share
     # of the brightness. A light does not.
     steepness=0.6,
-    edge=0.2,
+    edge=0.3,
     # The tolerances by which a block must differ to be in a window, and to keep a spot there.
     body_tolerances=1.0,
     spot_tolerances=3.0,
+    # A seed has this share of its group's contrast. Fainter ones are reflections and halos.
+    companion=0.22,
     # The blurred evidence of a seed that is large enough to be smoothed.
     seed_evidence=0.66,
 )
@@ -172,6 +188,9 @@ VOTING = Voting(
     unclear=-0.2,
     # Outline, in radii, that dilutes a verdict, since a short outline proves little.
     doubt=16.0,
+    # An object brings this share of the steps along its outline. What ends only at the still's own
+    # edges is a light on one surface, or those edges trembling.
+    novel=0.32,
 )
 #: The margin once a still is mended. Then a plain object over a marking is likelier than a ghost.
 SETTLED_GHOST = 0.3

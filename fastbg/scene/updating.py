@@ -116,10 +116,9 @@ def _learn_pixels(state: SceneState, seen: Observation, elapsed: int) -> SceneSt
     )
     hidden, ghosts, side = evidence.hidden(), evidence.ghosts(), background.grid.block
     scores = highest_nearby(evidence.scores[0], 3) / SCORE_UNIT
-    strong = scores > tuning.LEARNING.weak
-    holds = np.where(strong, np.float32(hold), np.float32(min(_WEAK_HOLD, hold)))
-    limits = holds.repeat(side, axis=1), side, _GHOST_FRAMES
-    age_pixels(ghosts[0], elapsed, *limits, hidden[0], ages, still[0])
+    doubts = np.float32(_GHOST_FRAMES / _WEAK_HOLD) * (scores <= tuning.LEARNING.weak)
+    doubts, holds = doubts.repeat(side, axis=1), (float(hold), float(_GHOST_FRAMES))
+    age_pixels(ghosts[0], doubts, side, elapsed, *holds, hidden[0], ages, still[0])
     compared = replace(seen.compared, stills=still)
     # Leaves that were once taken for an object would otherwise never be learnt.
     scale = background.scale
@@ -159,7 +158,8 @@ def _exposed(state: SceneState, frame: Array, exposures: Array) -> SceneState:
     else:
         moved = still * factors[:, None, None] + offsets[:, None, None]
         still = np.where(still > 0, moved.clip(1, TOP_LEVEL), np.float32(0))
-        noise = noise._replace(variances=factor**2 * noise.variances)
+        squares = np.r_[np.tile(factors, 3), factors[0]][:, None, None] ** 2
+        noise = Noise(squares * noise.variances, noise.counts, squares[0] * noise.between)
     background = replace(background, scale=scale, still=still)
     return refreshed(replace(state, background=background, noise=noise))
 
@@ -178,13 +178,13 @@ def _followed(state: SceneState, frame: Array) -> SceneState:
     side = canvas.grid.block
     rows, columns = np.divmod(nearest[::side, ::side], canvas.grid.width)
     blocks = rows // side, columns // side
-    variances, seen = (np.ascontiguousarray(planes[..., *blocks]) for planes in noise)
+    variances, seen, between = (np.ascontiguousarray(planes[..., *blocks]) for planes in noise)
     ages = state.memory.ages.reshape(2, -1).take(nearest, axis=1)
     detail = background.detail.blank(canvas, scale, frame.shape[1:])
     state = replace(
         state,
         background=replace(background, still=still, detail=detail),
-        noise=Noise(variances, np.minimum(seen, _CAUTION)),
+        noise=Noise(variances, np.minimum(seen, _CAUTION), between),
         memory=state.memory._replace(ages=ages, counts=counts),
         origin=compose(state.origin, motion),
         motion=IDENTITY,

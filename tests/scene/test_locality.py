@@ -128,6 +128,35 @@ def test_a_refocus_or_a_beam_starts_no_event_and_hides_no_object(masks_of, nuisa
     assert changed > plain - 0.1
 
 
+@pytest.mark.parametrize("contrast", [-20, 30])
+def test_a_swarm_of_specks_is_not_learnt_as_noise(contrast):
+    rng = np.random.default_rng(0)
+    places = rng.uniform(0, (240, 320), (500, 2)) + rng.normal(0, 2, (80, 500, 2)).cumsum(axis=0)
+    centres = np.zeros((80, 240, 320), bool)
+    centres[np.arange(80)[:, None], *np.moveaxis(places.astype(int) % (240, 320), -1, 0)] = True
+    specks = ndimage.maximum_filter(centres, (1, 3, 3))
+    masks = fastbg.strpca(film(120.0 + contrast * specks)).mask
+    assert masks[centres].mean() > 0.9
+    assert masks[~ndimage.maximum_filter(specks, (1, 5, 5))].mean() < 0.01
+
+
+def test_the_clear_spheres_in_a_dish_of_colloids_are_found(footage, masks_of):
+    video = fastbg.read(footage / "files/colloids.mp4")
+    grey = video[80].mean(axis=-1)
+    depths = ndimage.gaussian_filter(grey, 8) - ndimage.gaussian_filter(grey, 1)
+    deepest, mask = ndimage.maximum_filter(depths, 5), masks_of(video)[80]
+    assert mask[(depths == deepest) & (depths > 10)].mean() > 0.9
+    assert mask[deepest < 2.5].mean() < 0.04
+
+
+def test_an_object_that_is_held_outlasts_a_moment_of_doubt():
+    """It has rested for longer than a weak object is held when it fades for a few frames."""
+    truth = square([None] * 60 + [50] * 140, *SIZE, side=16)
+    strength = np.where(np.isin(np.arange(200), range(130, 138)), 4.5, 60)[:, None, None]
+    masks = feed(fastbg.OnlineSTRPCA(), film(ground("smooth", *SIZE) + strength * truth))
+    assert found_share(masks[140:], truth[140:]).min() > 0.9
+
+
 def test_the_mouse_is_no_shadow(footage):
     masks = fastbg.strpca(video := fastbg.read(footage / "tracks/mouse/video.mp4", stop=182)).mask
     y, x = np.ogrid[:480, :640]

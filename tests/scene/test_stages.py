@@ -22,7 +22,7 @@ from fastbg.scene.camera import (
     inverse,
 )
 from fastbg.scene.finish import finish_labels
-from fastbg.scene.frames import Grid, Scale
+from fastbg.scene.frames import Grid, Scale, enlarged
 from fastbg.scene.lighting import Ratios, Solver, learn_patterns
 from fastbg.scene.still import temporal_median
 from tests.naive import scene as naive
@@ -180,7 +180,7 @@ def test_the_median_of_chosen_frames(grid, channels, count, rng):
     out = np.empty(levels.shape[1:], np.float32)
     gains = rng.uniform(0.5, 2, (9, channels)).astype(np.float32)
     median_of_chosen(levels, gains, chosen, grid.cell, out)
-    picks = grid.per_pixel(np.moveaxis(chosen, -1, 0))[:, None]
+    picks = enlarged(np.moveaxis(chosen, -1, 0), grid.cell, (grid.height, grid.width))[:, None]
     values = np.sort(np.take_along_axis(levels * gains[..., None, None], picks, axis=0), axis=0)
     missing = np.sum(values == 0, axis=0, keepdims=True)
     middle = missing + (count - missing - 1) // 2
@@ -190,12 +190,13 @@ def test_the_median_of_chosen_frames(grid, channels, count, rng):
 @given(grids, rngs)
 def test_pixels_age_while_hidden_and_then_expire(grid, rng):
     shape = grid.height, grid.width
-    hidden, ghosts = flags = rng.integers(0, 2, (2, *shape), np.uint8)
+    hidden, ghosts = rng.integers(0, 2, (2, *shape), np.uint8)
     ages, still = rng.integers(0, 12, (2, *shape)).astype("f4"), np.ones((3, *shape), "f4")
-    holds = rng.integers(5, 15, (grid.cells[0], grid.width)).astype("f4")
-    older, was_hidden = (ages + 4) * flags, hidden.copy()
-    expired = (older[0] > holds.repeat(grid.cell, axis=0)[: grid.height]) | (older[1] > 13)
-    assert age_pixels(ghosts, 4, holds, grid.cell, 13, hidden, ages, still) == expired.sum()
+    doubts = rng.choice([0, 0.25], (grid.cells[0], grid.width)).astype("f4")
+    shares = np.maximum(ghosts, hidden * doubts.repeat(grid.cell, axis=0)[: grid.height])
+    older = np.array([(ages[0] + 4) * hidden, (ages[1] + 4 * shares) * (shares > 0)])
+    expired, was_hidden = (older[0] > 13) | (older[1] > 11), hidden.copy()
+    age_pixels(ghosts, doubts, grid.cell, 4, 13.0, 11.0, hidden, ages, still)
     np.testing.assert_array_equal(ages, older * ~expired)
     np.testing.assert_array_equal(hidden, was_hidden * ~expired)
     np.testing.assert_array_equal(still, [~expired] * 3)
