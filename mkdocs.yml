@@ -17,6 +17,7 @@ nav:
       - methods.md
       - files.md
       - objects.md
+      - measuring.md
       - scoring.md
       - streaming.md
       - online.md

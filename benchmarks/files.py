@@ -1,8 +1,8 @@
 """Readers and writers against bare loops, and `fastbg run` against its parts and DVR-Scan.
 
-python -m benchmarks.files [readers writers overlap events memory seams]
+python -m benchmarks.files [readers writers overlap events tracking memory seams]
 
-With no names it runs the first four. `memory` and `seams` take a few minutes each.
+With no names it runs the first five. `memory` and `seams` take a few minutes each.
 """
 
 import itertools
@@ -200,6 +200,20 @@ def events(data: Path, scratch: Path) -> None:
     print_table(header, itertools.starmap(row, cases), "From file to events, as whole commands")
 
 
+def tracking(data: Path, scratch: Path) -> None:
+    (lines := scratch / "lines.txt").write_text("road: 0,150 1280,150")
+
+    def row(film: str) -> tuple:
+        call = ["run", str(data / film), "-o", str(scratch / "out"), "-q", "--force", "--save"]
+        tracked = [*call, "masks,objects,events,tracks", "--lines", str(lines)]
+        jobs = {"plain": lambda: command([*call, "masks"]), "tracked": lambda: command(tracked)}
+        plain, more = race(jobs, rounds=3, budget=60).values()
+        return film, plain, more, f"{more / plain - 1:+.0%}"
+
+    films = *FILMS, "tracks/pets09/video.mp4", "tracks/zebrafish/video.mp4"
+    print_table(("file", "masks, s", "with all tables, s", "added"), map(row, films), "Tracking")
+
+
 #: Runs the command, and prints the most memory that it held, in KiB (Linux), and its CPU seconds.
 _PEAK = """import re, sys, time; from fastbg.cli import main; assert not main(sys.argv[1:])
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], time.process_time())"""
@@ -241,9 +255,9 @@ def seams(data: Path, _: Path) -> None:
 
 
 if __name__ == "__main__":
-    tables = {f.__name__: f for f in (readers, writers, overlap, events, memory, seams)}
+    tables = {f.__name__: f for f in (readers, writers, overlap, events, tracking, memory, seams)}
     arguments = parser(__doc__)
-    arguments.add_argument("tables", nargs="*", default=list(tables)[:4])
+    arguments.add_argument("tables", nargs="*", default=list(tables)[:5])
     chosen = arguments.parse_args()
     for table in chosen.tables:
         with tempfile.TemporaryDirectory() as folder:

@@ -4,8 +4,10 @@ from . import device as device
 from . import linalg as linalg
 from . import metrics as metrics
 from . import plot as plot
+from .activity import find_crossings as find_crossings
 from .activity import find_events as find_events
 from .activity import find_objects as find_objects
+from .activity import find_tracks as find_tracks
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DamageWarning as DamageWarning
 from .errors import InputError as InputError

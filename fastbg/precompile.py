@@ -100,4 +100,5 @@ def _run_other_methods(colour: bool, dtype: type) -> None:
 def _run_outputs() -> None:
     scene = Scene(_LONG, *_SMALL)
     overlay(scene.video[0], scene.mask[0])
-    fastbg.find_events(scene.mask)
+    for dtype in np.uint8, np.uint16, np.float32:
+        fastbg.find_events(scene.mask, video=scene.video.astype(dtype))

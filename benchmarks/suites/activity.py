@@ -29,6 +29,30 @@ class Objects:
     track_memory.unit = "bytes"
 
 
+class Tracking:
+    """A crowd of specks that drift and touch. The time should grow as their number does."""
+
+    params = (50, 500, 5000)
+    param_names = ("objects",)
+
+    def setup(self, objects):
+        rng, side = np.random.default_rng(0), int(20 * objects**0.5)
+        places = rng.uniform(0, side, (objects, 2)) + rng.normal(0, 1, (20, objects, 2)).cumsum(0)
+        ys, xs = np.moveaxis(places.astype(int) % (side - 2), -1, 0)
+        self.masks = np.zeros((20, side, side), bool)
+        for dy, dx in np.ndindex(3, 3):
+            self.masks[np.arange(20)[:, None], ys + dy, xs + dx] = True
+        self.video = self.masks * np.uint8(200)
+        self.lines = {"middle": [(0, side / 2), (side, side / 2)]}
+        fastbg.find_tracks(self.masks[:5], video=self.video[:5])
+
+    def time_tracks(self, objects):
+        fastbg.find_tracks(self.masks, video=self.video)
+
+    def time_crossings(self, objects):
+        fastbg.find_crossings(self.masks, video=self.video, lines=self.lines)
+
+
 class Results:
     def setup(self):
         self.scene = Scene(300)

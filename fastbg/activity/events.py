@@ -4,8 +4,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from fastbg.activity.records import Event, Sighting
-from fastbg.activity.tracker import TIME_MARGIN, Moment
+from fastbg.activity.records import TIME_MARGIN, Event, Moment, Sighting
 
 
 @dataclass

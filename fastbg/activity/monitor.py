@@ -1,18 +1,22 @@
-"""Objects and events from masks, a chunk at a time or all at once."""
+"""What moved, from masks that come a chunk at a time."""
 
 import math
 from collections.abc import Iterable
-from typing import Any, TypedDict, Unpack
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbg._core.arrays import Array
-from fastbg._core.clip import real_array, require_positive
+from fastbg._core.clip import read_only, real_array, require_positive
 from fastbg.activity.events import EventFinder
-from fastbg.activity.records import Activity, Event, Sighting
+from fastbg.activity.identities import Count, Decided, Identities
+from fastbg.activity.lines import LineCounter, Lines, read_lines
+from fastbg.activity.linker import Linker
+from fastbg.activity.measures import Scale, TrackMeter, pixel_size
+from fastbg.activity.migration import from_version_1
+from fastbg.activity.records import TIME_MARGIN, Activity, Moment, Sighting
 from fastbg.activity.regions import Areas, Zones
-from fastbg.activity.tracker import TIME_MARGIN, Moment, Tracker
 from fastbg.activity.travel import Travel
 from fastbg.errors import InputError
 from fastbg.metrics import foreground
@@ -22,10 +26,12 @@ _STATE_VERSION = 2
 _MIN_FRAMES = 3
 #: or in as many as span these seconds: at a low frame rate, a passer-by is seen only once.
 _FLICKER = 0.25
+#: The most identities that a count may ask for. Each has a row in every frame.
+MAX_COUNT = 10_000
 
 
 class Monitor:
-    """Finds objects and events in masks that arrive in chunks, in bounded memory.
+    """Finds objects, events, tracks and crossings in chunks of masks, in bounded memory.
 
     The result does not depend on how the masks are cut. Use one monitor for each video.
 
@@ -41,6 +47,13 @@ class Monitor:
         max_gap: An event ends after this many seconds with no object.
         in_place: Let small things that never leave their place start events too, such as cells
             that flash. By default they do not, since clocks and cobwebs are such things.
+        count: The number of objects in a closed arena. There are then exactly so many identities,
+            each with a row in every frame.
+        per_region: Each region is an arena with `count` objects. A count of 1 implies that for
+            regions that do not touch.
+        lines: Counting lines: a text file, or the two `(x, y)` ends of each by its name.
+        tracks: Also measure each identity's distance and times.
+        scale: The size of one pixel of the video for those, such as "0.5cm".
         rate: Frames a second, for masks that come without times.
         source_shape: The video's `(H, W)`, if the masks were made from a resized copy. Regions,
             `min_area` and all results are then in the video's pixels.
@@ -57,6 +70,11 @@ class Monitor:
         min_duration: float = 0.0,
         max_gap: float = 1.0,
         in_place: bool = False,
+        count: int | None = None,
+        per_region: bool = False,
+        lines: Lines | None = None,
+        tracks: bool = False,
+        scale: Scale | None = None,
         rate: float = 25.0,
         source_shape: tuple[int, ...] | None = None,
     ) -> None:
@@ -65,20 +83,32 @@ class Monitor:
         for name, value in limits.items():
             if not 0 <= value < math.inf:
                 raise InputError(f"{name} is {value}; pass a finite number, 0 or more")
-        self._zones = Zones.of(shape, regions, ignore, source_shape or shape)
-        self._tracker = Tracker(self._zones, min_area, min_duration)
+        self.zones = Zones.of(shape, regions, ignore, source_shape or shape)
+        self.lines = read_lines(lines, self.zones.source_shape)
+        self._linker = Linker(self.zones, min_area)
+        self._identities = Identities(
+            self.zones, min_duration, _count(count, per_region, self.zones)
+        )
         self._events = EventFinder(max_gap)
-        self._travel = Travel(source_shape or shape)
+        self._travel = Travel(self.zones.source_shape)
+        self._meter = TrackMeter(pixel_size(scale), self.zones.names)
+        self._counter = LineCounter(self.lines)
         self._rate, self._min_frames, self._in_place = rate, min_frames, in_place
+        self._measuring = tracks
         self._last: Moment | None = None
 
     @property
     def region_names(self) -> tuple[str, ...]:
         """The names that results can carry."""
-        return self._zones.names
+        return self.zones.names
 
     def update(
-        self, masks: ArrayLike, times: ArrayLike | None = None, frames: ArrayLike | None = None
+        self,
+        masks: ArrayLike,
+        times: ArrayLike | None = None,
+        frames: ArrayLike | None = None,
+        *,
+        video: ArrayLike | None = None,
     ) -> Activity:
         """Take the next masks, and return what is now certain.
 
@@ -86,74 +116,126 @@ class Monitor:
             masks: `(T, H, W)`, or one `(H, W)`. Booleans, 0 and 1, or 8-bit with objects above 127.
             times: Each mask's time in seconds.
             frames: Each mask's frame number, if they do not simply count up from 0.
+            video: The masks' frames. With them, objects are also told apart by their looks.
         """
         stack = self._checked(masks)
+        pictures = None if video is None else _pictures(video, np.shape(masks))
         first = self._last.frame + 1 if self._last else 0
         numbers = _per_frame(frames, np.arange(first, first + len(stack)), "frames").astype(int)
         seconds = _per_frame(times, numbers / self._rate, "times").astype(float).round(6)
-        activity = Activity([], [])
-        for mask, number, time in zip(stack, numbers.tolist(), seconds.tolist(), strict=True):
+        activity = Activity([], [], [], [])
+        for t, (number, time) in enumerate(zip(numbers.tolist(), seconds.tolist(), strict=True)):
             period = max(time - self._last.time, 0) if self._last else 1 / self._rate
-            self._last = Moment(number, time, self._last.clock + period if self._last else 0.0)
+            self._last = Moment(
+                number, time, self._last.clock + period if self._last else 0.0, period
+            )
             spanning = math.ceil((_FLICKER - TIME_MARGIN) / max(period, _FLICKER / _MIN_FRAMES))
-            pixels, needed = foreground(mask).view(np.uint8), int(self._min_frames or spanning)
-            self._collect(self._tracker.step(pixels, self._last, needed), activity)
-        identities = self._tracker.forget_departed()
+            pixels, needed = foreground(stack[t]).view(np.uint8), int(self._min_frames or spanning)
+            picture = None if pictures is None else _kernel_ready(pictures[t])
+            linked = self._linker.step(pixels, picture, period, needed)
+            judged = None if self._in_place else picture
+            self._collect(self._identities.step(self._last, linked, needed, judged), activity)
+        identities = self._identities.remaining()
         self._events.forget_all_but(identities)
         self._travel.forget_all_but(identities)
         return activity
 
+    def undecided(self, since: int = 0) -> list[Sighting]:
+        """Return the sightings that are held back, from a frame's number on, to show them live.
+
+        `update` or `finish` returns them later. Until then, more may join them, and two objects
+        that have just touched may change identities.
+        """
+        return self._identities.held(since)
+
     def finish(self) -> Activity:
         """Return the rest, at the end of the video."""
-        activity = Activity([], [])
-        self._collect(self._tracker.release(), activity)
+        activity = Activity([], [], [], [])
+        self._collect(self._identities.release(), activity)
         activity.events.extend(self._events.finish())
+        activity.tracks.extend(self._meter.finish())
+        activity.crossings.extend(self._counter.finish())
         return activity
+
+    def _parts(self) -> dict[str, Any]:
+        return {
+            "linker": self._linker,
+            "identities": self._identities,
+            "events": self._events,
+            "travel": self._travel,
+            "meter": self._meter,
+            "crossings": self._counter,
+        }
 
     def state(self) -> dict[str, Any]:
         """Return a snapshot that `json` can store, for `restore`."""
-        parts = {
-            "tracker": self._tracker.state(),
-            "events": self._events.state(),
-            "travel": self._travel.state(),
-        }
-        return {"version": _STATE_VERSION, "zones": self._zones.digest, "last": self._last, **parts}
+        parts = {name: part.state() for name, part in self._parts().items()}
+        return {"version": _STATE_VERSION, "zones": self.zones.digest, "last": self._last, **parts}
 
     def restore(self, state: dict[str, Any]) -> None:
         """Go on from the `state` of a monitor that was built with the same options."""
         if state.get("version") == 1:
-            state = _from_version_1(state)
+            state = from_version_1(state)
         if state.get("version") != _STATE_VERSION:
             raise InputError("the saved state is from another version of fastbg; start afresh")
-        if state["zones"] != self._zones.digest:
+        if state["zones"] != self.zones.digest:
             raise InputError("the regions have changed since the state was saved; start afresh")
         self._last = state["last"] and Moment(*state["last"])
-        self._tracker.restore(state["tracker"])
-        self._events.restore(state["events"])
-        self._travel.restore(state["travel"])
+        for name, part in self._parts().items():
+            part.restore(state[name])
 
     def _checked(self, masks: ArrayLike) -> Array:
         stack = real_array(masks, "the mask")
-        if stack.ndim > 3 or stack.shape[-2:] != self._zones.shape:
+        if stack.ndim > 3 or stack.shape[-2:] != self.zones.shape:
             raise InputError(
-                f"the masks have shape {stack.shape}; "
-                f"pass frames of {self._zones.shape}, time first"
+                f"the masks have shape {stack.shape}; pass frames of {self.zones.shape}, time first"
             )
         return stack if stack.ndim == 3 else stack[None]
 
-    def _collect(self, decided: Iterable[tuple[Moment, list[Sighting]]], into: Activity) -> None:
-        for moment, sightings in decided:
+    def _collect(self, decided: Iterable[Decided], into: Activity) -> None:
+        for frame in decided:
+            moment, sightings, _, ended, parted = frame
             into.objects.extend(sightings)
-            self._travel.step(moment.clock, sightings)
-            counted = {seen.id for seen in sightings} if self._in_place else self._travel.counted
-            into.events.extend(self._events.step(moment, sightings, counted))
+            if self._measuring:
+                into.tracks.extend(self._meter.step(frame))
+            seen = [sighting for sighting in sightings if not sighting.inferred]
+            into.crossings.extend(self._counter.step(moment.clock, seen, ended, parted))
+            self._travel.step(moment.clock, seen)
+            counted = {sighting.id for sighting in seen} if self._in_place else self._travel.counted
+            into.events.extend(self._events.step(moment, seen, counted))
 
 
-def _from_version_1(state: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 counted every object, so those that it knew go on counting."""
-    counted = [identity for _, identity in state["tracker"]["identities"]]
-    travel = {"counted": counted, "stirring": [], "clock": 0.0}
-    return state | {"version": 2, "travel": travel, "events": state["events"] | {"waiting": []}}
+def _count(count: int | None, per_region: bool, zones: Zones) -> Count | None:
+    if count is None:
+        if per_region:
+            raise InputError("per_region needs a count, the number of objects in each region")
+        return None
+    if not isinstance(count, int | np.integer) or not 0 < count <= MAX_COUNT:
+        raise InputError(f"the count is {count!r}; pass a whole number from 1 to {MAX_COUNT:,}")
+    per_region = per_region or (count == 1 and zones.are_apart())
+    if per_region and count * len(zones.names) > MAX_COUNT:
+        raise InputError(
+            f"the count is {count} in each of {len(zones.names)} regions; "
+            f"at most {MAX_COUNT:,} can be followed"
+        )
+    return Count(int(count), per_region)
+
+
+def _pictures(video: ArrayLike, shape: tuple[int, ...]) -> Array:
+    """Return the frames of masks of this shape as `(T, H, W, C)`."""
+    frames = real_array(video, "the video")
+    if frames.shape[: len(shape)] != shape or frames.ndim > len(shape) + 1:
+        raise InputError(f"the video has shape {frames.shape}, but the masks have {shape}")
+    frames = frames if len(shape) == 3 else frames[None]
+    return frames if frames.ndim == 4 else frames[..., None]
+
+
+def _kernel_ready(picture: Array) -> Array:
+    return read_only(
+        np.ascontiguousarray(
+            picture, None if picture.dtype in (np.uint8, np.uint16) else np.float32
+        )
+    )
 
 
 def _per_frame(given: ArrayLike | None, default: Array, name: str) -> Array:
@@ -161,50 +243,3 @@ def _per_frame(given: ArrayLike | None, default: Array, name: str) -> Array:
     if values.shape != default.shape or not np.isfinite(values).all():
         raise InputError(f"{name} must hold one finite number for each of {len(default)} masks")
     return values
-
-
-class _Options(TypedDict, total=False):
-    regions: Areas | None
-    ignore: Areas | None
-    min_area: float
-    min_frames: int | None
-    min_duration: float
-    max_gap: float
-    in_place: bool
-    rate: float
-    source_shape: tuple[int, ...] | None
-
-
-def find_objects(
-    masks: ArrayLike, times: ArrayLike | None = None, **options: Unpack[_Options]
-) -> list[Sighting]:
-    """Return the box, centroid, area and identity of each object in each frame.
-
-    Args:
-        masks: `(T, H, W)`, such as `Separation.mask`.
-        times: Each frame's time in seconds. By default they follow from `rate`, which is 25.
-        **options: `regions`, `ignore`, `min_area`, `min_duration` and the others of `Monitor`.
-    """
-    return _watch(masks, times, options).objects
-
-
-def find_events(
-    masks: ArrayLike, times: ArrayLike | None = None, **options: Unpack[_Options]
-) -> list[Event]:
-    """Return the stretches of time with objects, for each region, in order of start.
-
-    Args:
-        masks: `(T, H, W)`, such as `Separation.mask`.
-        times: Each frame's time in seconds. By default they follow from `rate`, which is 25.
-        **options: `regions`, `ignore`, `min_area`, `min_duration` and the others of `Monitor`.
-    """
-    return sorted(_watch(masks, times, options).events)
-
-
-def _watch(masks: ArrayLike, times: ArrayLike | None, options: _Options) -> Activity:
-    stack = real_array(masks, "the mask")
-    if stack.ndim != 3:
-        raise InputError(f"the masks have shape {stack.shape}; pass (T, H, W), as Separation.mask")
-    monitor = Monitor(stack.shape[1:], **options)
-    most, rest = monitor.update(stack, times), monitor.finish()
-    return Activity(most.objects + rest.objects, most.events + rest.events)

@@ -2,6 +2,18 @@
 
 from typing import NamedTuple
 
+#: Times are sums of rounded steps, so durations are compared with this margin, in seconds.
+TIME_MARGIN = 1e-6
+
+
+class Moment(NamedTuple):
+    """When a frame was taken. `clock` is like `time`, but never runs backwards."""
+
+    frame: int
+    time: float
+    clock: float
+    period: float = 0.0  #: the seconds since the frame before
+
 
 class Sighting(NamedTuple):
     """One object in one frame. Positions are pixels from the frame's top left corner.
@@ -18,6 +30,7 @@ class Sighting(NamedTuple):
         x: Of its centroid. The centre of the first pixel is at 0.5.
         y: Of its centroid.
         area: Its number of pixels.
+        inferred: True if it was not seen, and the row stands for it only because of `count`.
     """
 
     frame: int
@@ -31,6 +44,7 @@ class Sighting(NamedTuple):
     x: float
     y: float
     area: int
+    inferred: bool = False
 
 
 class Event(NamedTuple):
@@ -59,8 +73,62 @@ class Event(NamedTuple):
     peak_area: int
 
 
+class Track(NamedTuple):
+    """The totals of one identity. Times are in seconds.
+
+    Attributes:
+        id: The identity.
+        start_frame: The first frame with a row for it.
+        end_frame: The last.
+        start_time: The time of the first.
+        end_time: The time of the last.
+        frames_seen: In how many frames it was seen.
+        time_present: From the start of the first frame to the end of the last.
+        time_moving: The part of that in which it moved.
+        time_resting: The rest.
+        distance: The length of its path, without jitter.
+        mean_speed: That over the time present.
+        unit: Of the distance: "px", unless a scale was given. The speed is in that unit a second.
+        time_in: The time that it spent in each named region. They sum to the time present.
+    """
+
+    id: int
+    start_frame: int
+    end_frame: int
+    start_time: float
+    end_time: float
+    frames_seen: int
+    time_present: float
+    time_moving: float
+    time_resting: float
+    distance: float
+    mean_speed: float
+    unit: str
+    time_in: dict[str, float]
+
+
+class Crossing(NamedTuple):
+    """One object's crossing of one line.
+
+    Attributes:
+        line: The line's name.
+        direction: "up", "down", "left" or "right", as it looks in the picture.
+        id: The object's identity.
+        frame: The first frame in which its centroid was across for good.
+        time: That frame's time in seconds.
+    """
+
+    line: str
+    direction: str
+    id: int
+    frame: int
+    time: float
+
+
 class Activity(NamedTuple):
-    """Sightings in order of frame and identity, and events in the order that they ended."""
+    """Sightings in order of frame and identity, and the others in the order that they ended."""
 
     objects: list[Sighting]
     events: list[Event]
+    tracks: list[Track]
+    crossings: list[Crossing]

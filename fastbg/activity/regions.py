@@ -1,8 +1,6 @@
 """Named regions and ignored areas, from polygons, masks, text files and images."""
 
 import os
-import re
-import unicodedata
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +13,8 @@ from numpy.typing import ArrayLike
 from fastbg._core.arrays import Array
 from fastbg._core.caching import cached_property
 from fastbg._core.clip import real_array, require_frame_size
-from fastbg.errors import InputError, VideoError
+from fastbg.activity.outlines import read_outlines
+from fastbg.errors import InputError
 
 #: A file, a polygon or a boolean mask; a list of those; or polygons and masks by name.
 Areas: TypeAlias = str | os.PathLike[str] | Mapping[str, ArrayLike] | Sequence[ArrayLike] | Array
@@ -23,7 +22,6 @@ Areas: TypeAlias = str | os.PathLike[str] | Mapping[str, ArrayLike] | Sequence[A
 #: The name that marks an ignored area among regions, in any letter case.
 IGNORE = "ignore"
 _IMAGE_SUFFIXES = {".png", ".bmp", ".jpg", ".jpeg", ".tif", ".tiff", ".gif", ".webp", ".pgm"}
-_NUMBER = re.compile(r"[-+]?(\d{1,9}(\.\d*)?|\.\d+)")
 _EXAMPLE = "write a name, a colon and x,y corners, as in 'door: 10,20 90,20 90,70'"
 #: A mask image has at most this many flat colours. One with more is anti-aliased or compressed.
 _MAX_COLOURS = 256
@@ -79,6 +77,23 @@ class Zones:
     def shape(self) -> tuple[int, ...]:
         return self.watched.shape
 
+    @property
+    def source_shape(self) -> tuple[int, ...]:
+        return tuple(
+            round(side * scale) for side, scale in zip(self.shape, self.scale, strict=True)
+        )
+
+    def numbers(self) -> Array:
+        """Return each pixel's index into `names`, or -1 where it is not watched."""
+        return np.where(self.watched, self.index if self.index.size else 0, -1)
+
+    def are_apart(self) -> bool:
+        """Tell whether there are several regions, of which no two touch."""
+        numbers = self.numbers()
+        pairs = (numbers[1:], numbers[:-1]), (numbers[:, 1:], numbers[:, :-1])
+        touching = any(((a != b) & (a >= 0) & (b >= 0)).any() for a, b in pairs)
+        return len(self.names) > 1 and not touching
+
     @cached_property
     def digest(self) -> int:
         """A checksum, to notice that a resumed run has other regions."""
@@ -118,7 +133,10 @@ def _pixels_of(
 def _named(areas: Areas | None) -> Iterator[tuple[str, ArrayLike]]:
     if isinstance(areas, str | os.PathLike):
         path = Path(areas)
-        yield from (_read_painted if path.suffix.lower() in _IMAGE_SUFFIXES else _read_text)(path)
+        if path.suffix.lower() in _IMAGE_SUFFIXES:
+            yield from _read_painted(path)
+        else:
+            yield from (outline[:2] for outline in read_outlines(path, "region", _EXAMPLE))
     elif isinstance(areas, Mapping):
         yield from ((str(name), area) for name, area in areas.items())
     elif areas is not None and len(areas):
@@ -142,35 +160,6 @@ def _fill(corners: Array, shape: tuple[int, ...]) -> Array:
         x = x0 + (centres[rows] - y0) * (x1 - x0) / (y1 - y0)
         crossings[rows, np.ceil(x - 0.5).clip(0, shape[1]).astype(int)] ^= True
     return np.logical_xor.accumulate(crossings, axis=1)[:, :-1]
-
-
-def _read_text(path: Path) -> list[tuple[str, Array]]:
-    try:
-        text = path.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it with that encoding") from None
-    except OSError as error:
-        raise VideoError(f"{path}: cannot read the regions: {error.strerror or error}") from None
-    areas: list[tuple[str, Array]] = []
-    for number, line in enumerate(unicodedata.normalize("NFC", text).splitlines(), 1):
-        if not line.strip() or line.lstrip().startswith("#"):
-            continue
-        name, _, rest = re.split(r"\s#\s", line)[0].rpartition(":")
-        values = re.findall(r"[^\s,;()\[\]]+", rest.partition("#")[0])
-        where = f"{path}, line {number}"
-        if wrong := [value for value in values if not _NUMBER.fullmatch(value)]:
-            raise InputError(f"{where}: {wrong[0][:40]!r} is not a number; {_EXAMPLE}")
-        if len(values) < 4 or len(values) % 2:
-            raise InputError(
-                f"{where} has {len(values)} numbers, not two or more pairs; {_EXAMPLE}"
-            )
-        if rest.count("(") > 1 and len(values) != 2 * rest.count("("):
-            raise InputError(f"{where} has a corner that is not one pair; write 10.5, not 10,5")
-        name = " ".join(name.split()) or str(len(areas) + 1)
-        areas.append((name, np.array(values, float).reshape(-1, 2)))
-    if not areas:
-        raise InputError(f"{path} holds no region; {_EXAMPLE}")
-    return areas
 
 
 def _read_painted(path: Path) -> Iterator[tuple[str, Array]]:

@@ -1,4 +1,4 @@
-"""Objects and events as CSV, JSON Lines and MOTChallenge text."""
+"""Records as CSV, JSON Lines and MOTChallenge text."""
 
 import csv
 import functools
@@ -8,11 +8,15 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-from fastbg.activity.records import Event, Sighting
+from fastbg.activity.records import Crossing, Event, Sighting, Track
 from fastbg.errors import InputError
 
+RecordType: TypeAlias = type[Sighting] | type[Event] | type[Track] | type[Crossing]
+
+#: The field of each record that holds the user's own text.
+_TEXT_FIELDS = {Sighting: "region", Event: "region", Track: "unit", Crossing: "line"}
 _FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".txt": "mot"}
 #: What a spreadsheet would run as a formula, or turn into a date or another number.
 _NOT_TEXT = re.compile(r"\s*[-=+@\t\r].*|(?!(0|[1-9]\d{0,9})$)\s*[\d.][\d\s.,:/%eE-]*", re.DOTALL)
@@ -28,23 +32,32 @@ class Table:
     """Turns records into the text of a file, a chunk at a time. Store it as UTF-8.
 
     Args:
-        record: `Sighting` or `Event`.
+        record: `Sighting`, `Event`, `Track` or `Crossing`.
         format: "csv", "jsonl", or for sightings "mot", which counts frames and pixels from 1.
-        region_names: If any is not ASCII, a CSV starts with the byte-order mark that Excel needs.
+        region_names: The names that records can carry: of the lines, for crossings. If any is not
+            ASCII, a CSV starts with the byte-order mark that Excel needs.
+        columns: The most columns of a CSV, to go on with a file that has fewer.
 
     Attributes:
         header: The text that starts the file.
     """
 
     def __init__(
-        self, record: type[Sighting] | type[Event], format: str, region_names: Iterable[str] = ()
+        self,
+        record: RecordType,
+        format: str,
+        region_names: Iterable[str] = (),
+        columns: int | None = None,
     ) -> None:
         known = ("csv", "jsonl", "mot") if record is Sighting else ("csv", "jsonl")
         if format not in known:
             raise InputError(f"the format is {format!r}; pass one of {', '.join(known)}")
-        self._format, self._fields = format, record._fields
-        mark = "" if all(name.isascii() for name in region_names) else "\N{BYTE ORDER MARK}"
-        self.header = f"{mark}{','.join(self._fields)}\n" if format == "csv" else ""
+        self._format, self._record, self._columns = format, record, columns
+        names, fields = [name for name in region_names if name], list(record._fields)
+        if record is Track:
+            fields[-1:] = [f"time_in_{name}" for name in names]
+        mark = "" if "".join(names).isascii() else "\N{BYTE ORDER MARK}"
+        self.header = mark + _csv([fields]) if format == "csv" else ""
 
     def lines(self, records: Iterable[Any]) -> str:
         """Return one line for each record."""
@@ -52,35 +65,61 @@ class Table:
             return "".join(
                 f"{s.frame + 1},{s.id},{s.left + 1},{s.top + 1},{s.width},{s.height},1,-1,-1,-1\n"
                 for s in records
+                if s.area
             )
         if self._format == "jsonl":
-            return "".join(json.dumps(record._asdict()) + "\n" for record in records)
-        at = self._fields.index("region")
-        rows = ((*r[:at], spreadsheet_text(r[at]), *r[at + 1 :]) for r in records)
-        csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
-        return text.getvalue()
+            known = ({k: v if v == v else None for k, v in r._asdict().items()} for r in records)
+            return "".join(json.dumps(fields) + "\n" for fields in known)
+        return _csv(self._cells(record)[: self._columns] for record in records)
+
+    def _cells(self, record: Any) -> list[Any]:
+        cells = list(record)
+        at = self._record._fields.index(_TEXT_FIELDS[self._record])
+        cells[at] = spreadsheet_text(cells[at])
+        if self._record is Sighting:
+            cells[-1] = int(record.inferred)
+        elif self._record is Track:
+            cells[-1:] = record.time_in.values()
+        return cells
+
+
+def _csv(rows: Iterable[Iterable[Any]]) -> str:
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
+    return text.getvalue()
 
 
 def write_objects(
     path: str | os.PathLike[str], objects: Sequence[Sighting], *, overwrite: bool = False
 ) -> None:
     """Write sightings as `.csv`, `.jsonl` or MOTChallenge `.txt`, by the path's suffix."""
-    _write(Path(path), Sighting, objects, overwrite)
+    _write(Path(path), Sighting, objects, {seen.region for seen in objects}, overwrite)
 
 
 def write_events(
     path: str | os.PathLike[str], events: Sequence[Event], *, overwrite: bool = False
 ) -> None:
     """Write events as `.csv` or `.jsonl`, by the path's suffix."""
-    _write(Path(path), Event, events, overwrite)
+    _write(Path(path), Event, events, {event.region for event in events}, overwrite)
+
+
+def write_tracks(
+    path: str | os.PathLike[str], tracks: Sequence[Track], *, overwrite: bool = False
+) -> None:
+    """Write tracks as `.csv` or `.jsonl`, by the path's suffix."""
+    _write(Path(path), Track, tracks, tracks[0].time_in if tracks else (), overwrite)
+
+
+def write_crossings(
+    path: str | os.PathLike[str], crossings: Sequence[Crossing], *, overwrite: bool = False
+) -> None:
+    """Write crossings as `.csv` or `.jsonl`, by the path's suffix."""
+    _write(Path(path), Crossing, crossings, {crossing.line for crossing in crossings}, overwrite)
 
 
 def _write(
-    path: Path, record: type[Sighting] | type[Event], records: Sequence[Any], overwrite: bool
+    path: Path, record: RecordType, records: Sequence[Any], names: Iterable[str], overwrite: bool
 ) -> None:
-    table = Table(
-        record, _FORMATS.get(path.suffix.lower(), path.suffix), {r.region for r in records}
-    )
+    table = Table(record, _FORMATS.get(path.suffix.lower(), path.suffix), names)
     text = table.header + table.lines(records)
     with path.open("w" if overwrite else "x", encoding="utf-8", newline="") as file:
         file.write(text)

@@ -1,5 +1,6 @@
 """Which objects may start an event: not a clock's digits, nor a cobweb that stirs in place."""
 
+import heapq
 import math
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ _LEEWAY = 0.015
 _BRIEFEST = 0.3
 #: Seconds for which the place of a thing that stirs is remembered.
 _MEMORY = 3.0
+#: The most things whose places are held against each piece.
+_MOST_THREADS = 32
 
 
 class _Stirring(NamedTuple):
@@ -32,15 +35,16 @@ class _Stirring(NamedTuple):
 class Travel:
     """Tells for each identity, from its sightings so far, whether it is more than a stirring."""
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        self._diagonal = math.hypot(*shape[:2])
+    def __init__(self, shape: tuple[int, ...], solid: float = _SOLID) -> None:
+        self._diagonal, self._solid = math.hypot(*shape[:2]), solid
         self._stirring: dict[int, _Stirring] = {}
         self._clock = 0.0
+        self._longest: list[_Stirring] = []  # found once in a step, if needed
         self.counted: set[int] = set()
 
     def step(self, clock: float, sightings: list[Sighting]) -> None:
         """Add to `counted` the identities that prove solid, or have travelled."""
-        self._clock = clock
+        self._clock, self._longest = clock, []
         for seen in sightings:
             if seen.id in self.counted:
                 continue
@@ -55,7 +59,7 @@ class Travel:
             if length > thing.length:
                 thing = thing._replace(length=length, box=box)
             filled = seen.area >= _FILLED * seen.width * seen.height
-            solid = filled and seen.area / length >= _SOLID * self._diagonal
+            solid = filled and seen.area / length >= self._solid * self._diagonal
             if solid or self._has_left(thing, seen):
                 self.counted.add(seen.id)
             else:
@@ -67,13 +71,18 @@ class Travel:
         distance = math.hypot(seen.x - thing.x, seen.y - thing.y) - thing.hop
         if distance <= thing.length + leeway or self._clock - thing.since < _BRIEFEST:
             return False
+        self._longest = self._longest or heapq.nlargest(
+            _MOST_THREADS,
+            self._stirring.values(),
+            key=lambda other: other.length * (self._clock - other.seen <= _MEMORY),
+        )
         # A piece of a thread swings far for its size, but not out of the whole thread's place.
         return not any(
             other.length > 2 * thing.length
             and self._clock - other.seen <= _MEMORY
             and other.box[0] - leeway <= seen.x <= other.box[2] + leeway
             and other.box[1] - leeway <= seen.y <= other.box[3] + leeway
-            for other in self._stirring.values()
+            for other in self._longest
         )
 
     def forget_all_but(self, identities: set[int]) -> None:

@@ -103,6 +103,14 @@ def add_parser(subparsers: Any) -> None:
     )
     add("--max-gap", type=_seconds, metavar="SECONDS", help="quiet that ends an event (default: 1)")
 
+    add = parser.add_argument_group("measuring").add_argument
+    add("--count", type=_count, metavar="N", help="the number of animals in a closed arena")
+    add("--per-region", action="store_true", default=None, help="each region holds --count animals")
+    add("--scale", metavar="LENGTH", help="the size of one pixel of the input, such as 0.5cm")
+    add(
+        "--lines", type=Path, metavar="FILE", help="lines to count across: 'name: x,y x,y' for each"
+    )
+
     add = parser.add_argument_group("resources").add_argument
     add("--threads", type=_count, metavar="N", help="the most threads to separate with")
     add(
@@ -123,7 +131,8 @@ def _handle(arguments: argparse.Namespace) -> int:
 
 def _outputs(text: str) -> list[Output]:
     words = [word for word in text.split(",") if word.strip()]
-    kinds = [kind for word in words for kind in (FORMATS if word.strip() == "all" else [word])]
+    every = [kind for kind in FORMATS if kind != "crossings"]  # those come with --lines
+    kinds = [kind for word in words for kind in (every if word.strip() == "all" else [word])]
     try:
         return [Output.parse(kind) for kind in kinds]
     except InputError as error:

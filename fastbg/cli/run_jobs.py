@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from fastbg.activity.measures import pixel_size
 from fastbg.cli import console
 from fastbg.cli.console import EXPECTED_ERRORS, FAILED, UsageError, describe, say
 from fastbg.device import check_device
@@ -68,8 +69,20 @@ def _jobs(arguments: argparse.Namespace) -> list[Job]:
         "min_duration",
         "max_gap",
         "in_place",
+        "count",
+        "per_region",
+        "scale",
+        "lines",
     )
+    pixel_size(arguments.scale)
+    if arguments.per_region and not (arguments.count and arguments.regions):
+        raise InputError("--per-region goes with --regions and --count")
     save = tuple(arguments.save or [Output("masks", "")])
+    counting = any(output.kind == "crossings" for output in save)
+    if counting and not arguments.lines:
+        raise InputError("crossings need --lines, a file with lines such as 'gate: 0,150 320,150'")
+    if arguments.lines and not counting:
+        save += (Output("crossings", ""),)
     found = recordings(arguments.inputs)
     if arguments.depth and len(found) > 1:
         raise InputError("--depth goes with one input; run each pair by itself")
@@ -78,7 +91,7 @@ def _jobs(arguments: argparse.Namespace) -> list[Job]:
     alone = len(found) == 1 and (
         isinstance(found[0], list) or Path(found[0]) == Path(arguments.inputs[0])
     )
-    shared = _given(arguments, "depth", "regions", "ignore", "still").values()
+    shared = _given(arguments, "depth", "regions", "ignore", "lines", "still").values()
     # Only what lies in the output folder can be in the way of another input's results.
     root = arguments.output.resolve()
     at_risk = [path for path in paths_of(*found, *shared) if path.resolve().is_relative_to(root)]
@@ -177,7 +190,11 @@ def _report(job: Job, result: Callable[[], dict[str, Any]], quiet: bool) -> bool
     elif record["id"] != job.id and not quiet:
         say(f"{name}: finished already, in {job.folder}")
     elif not quiet:
-        counts = [(record[key], key) for key in ("frames", "objects", "events") if key in record]
+        counts = [
+            (record[key], key)
+            for key in ("frames", "objects", "events", "crossings")
+            if key in record
+        ]
         found = ", ".join(f"{n:,} {key[:-1] if n == 1 else key}" for n, key in counts)
         say(f"{name}: {found} in {record['timings']['total']:.1f} s, written to {job.folder}")
     return not record["problems"]

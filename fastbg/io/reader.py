@@ -48,6 +48,7 @@ class Reader(ABC):
     decodes = False  #: whether an entry holds its pixels, and so always loads
     count: int | None = None  #: how many frames to expect; a header may be wrong
     rate: float | None = None  #: frames a second, if the input says
+    pixel_size: tuple[float, float, str] | None = None  #: width, height and unit, if calibrated
     full_size: tuple[int, int] | None = None  #: width and height before resizing, once read
 
     def __init__(self, name: str, look: Look) -> None:

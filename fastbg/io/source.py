@@ -125,6 +125,11 @@ class Source:
         return self.rate or self._reader.rate
 
     @property
+    def pixel_size(self) -> tuple[float, float, str] | None:
+        """The width and height of a pixel before resizing, and their unit, if the input says."""
+        return self._reader.pixel_size
+
+    @property
     def period(self) -> float:
         """The nominal seconds from one delivered frame to the next."""
         return self.step / (self.known_rate or DEFAULT_RATE)

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import struct
 import threading
 from collections.abc import Generator, Iterator
@@ -20,6 +21,8 @@ from fastbg.io.reader import Entry, Look, Reader, reading
 
 #: Seconds in each of the units of time that ImageJ and OME write.
 _SECONDS = {"ms": 1e-3, "msec": 1e-3, "us": 1e-6, "µs": 1e-6, "min": 60.0, "h": 3600.0}
+#: ImageJ escapes the sign, or spells it out.
+_MICRON = re.compile(r"^(?:(?:[µμ]|\\u00B5)m|microns?|micromet(?:er|re)s?)$", re.IGNORECASE)
 #: TIFF's codes for a fourth sample that is alpha.
 _ALPHA = ((1,), (2,))
 #: The most bytes of padding before a page's index.
@@ -66,7 +69,7 @@ class TiffReader(Reader):
         self._opaque: bool | None = None
         with reading(path, "TIFF"), _unlogged(), _open(path) as file:
             self._pages(file)
-            self.rate = _rate(file)
+            self.rate, self.pixel_size = _rate(file), _pixel_size(file)
 
     def _pages(self, file: Any) -> Any:
         """Work out the stack's layout, and return its pages."""
@@ -181,13 +184,34 @@ def _lost_page(file: Any) -> int:
     return struct.unpack(file.tiff.offsetformat, pointer)[0]
 
 
+def _ome_pixels(file: Any) -> dict[str, Any]:
+    image = tifffile.xml2dict(file.ome_metadata)["OME"].get("Image", {})
+    return (image[0] if isinstance(image, list) else image).get("Pixels", {})
+
+
+def _pixel_size(file: Any) -> tuple[float, float, str] | None:
+    """Return the calibration that ImageJ's or OME's metadata state. A mere dpi is for printing."""
+    imagej = file.imagej_metadata or {}
+    if file.is_ome:
+        pixels = _ome_pixels(file)
+        sizes: list[Any] = [pixels.get("PhysicalSizeX"), pixels.get("PhysicalSizeY")]
+        units = [pixels.get(f"PhysicalSize{axis}Unit", "um") for axis in "XY"]
+    else:
+        sizes = [1 / density if density else None for density in file.pages.first.resolution]
+        units = [imagej.get("unit"), imagej.get("yunit", imagej.get("unit"))]
+    names = {_MICRON.sub("um", str(unit or "pixel")) for unit in units}
+    unit, known = names.pop(), all(isinstance(s, int | float) and 0 < s < math.inf for s in sizes)
+    if names or not known or not unit.isalpha() or unit.startswith("pixel"):
+        return None
+    return float(sizes[0]), float(sizes[1]), unit
+
+
 def _rate(file: Any) -> float | None:
     """Return the frames a second that ImageJ's or OME's metadata state."""
     imagej = file.imagej_metadata or {}
     interval, unit = imagej.get("finterval"), imagej.get("tunit")
     if file.is_ome:
-        image = tifffile.xml2dict(file.ome_metadata)["OME"].get("Image", {})
-        pixels = image.get("Pixels", {}) if isinstance(image, dict) else {}
+        pixels = _ome_pixels(file)
         interval, unit = pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit")
     rate = 1 / (interval * _SECONDS.get(str(unit), 1.0)) if interval else imagej.get("fps")
     return float(rate) if rate and 0 < rate < math.inf else None

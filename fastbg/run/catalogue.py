@@ -19,6 +19,8 @@ FORMATS = {
     "heatmap": ("png",),
     "objects": ("csv", "jsonl", "mot"),
     "events": ("csv", "jsonl"),
+    "tracks": ("csv", "jsonl"),
+    "crossings": ("csv", "jsonl"),
     "clips": ("mp4",),
     "report": ("html",),
 }

@@ -1,6 +1,7 @@
 """All the outputs of one run, kept in step so that the run can stop and resume."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -54,10 +55,12 @@ class Folder:
         self.spans: list[Sequence[float]] = self._state.get("spans", [])
         self.still, self._rank = arrays.get("still"), self._state.get("rank", 0)
         self._monitor = self._heat = self._summary = None
-        if self.kinds & {*TABLE_KINDS, "clips", "report"}:
-            self._monitor = setup.monitor()
+        if self.kinds & {*TABLE_KINDS, "clips", "report", "overlay"}:
+            self._monitor = setup.monitor(tracks=bool(self.kinds & {"tracks", "report"}))
             self.record |= {name: self.record.get(name, 0) for name in ("objects", "events")}
-            if self._state:
+            if setup.lines:
+                self.record.setdefault("crossings", 0)
+            if self._state.get("monitor"):
                 self._monitor.restore(self._state["monitor"])
         if self.kinds & {"heatmap", "report"}:
             self._heat = Heat(arrays.get("heat", np.zeros(setup.zones.shape, np.uint32)))
@@ -74,7 +77,7 @@ class Folder:
         wanted = {
             "shadow": self._shadows,
             "background": self.kinds & {"background", "foreground"},
-            "video": self.kinds & {"foreground", "overlay", "report"},
+            "video": "foreground" in self.kinds or self._monitor,
         }
         return {"mask", *(name for name, needed in wanted.items() if needed)}
 
@@ -85,7 +88,9 @@ class Folder:
         for output in self._outputs:
             path, setup = self.path / output.name, self.setup
             if output.kind in FRAME_KINDS:
-                saver = FrameSaver(path, output, setup, self.record["frames"], self._shadows)
+                saver = FrameSaver(
+                    path, output, setup, self.record["frames"], self._shadows, self._monitor
+                )
                 self._frames.append(saver)
                 self._files.callback(saver.close)
             elif output.kind in TABLE_KINDS:
@@ -98,14 +103,20 @@ class Folder:
         part.mask = self.setup.within_regions(part.mask)
         if self._shadows and part.shadow is not None:
             part.shadow = self.setup.within_regions(part.shadow)
+        activity, shown = None, defaultdict(list)
+        if self._monitor:
+            activity = self._monitor.update(part.mask, part.times, part.numbers, video=part.video)
+        if self._monitor and activity and "overlay" in self.kinds:
+            for seen in activity.objects + self._monitor.undecided(int(part.numbers[0])):
+                shown[seen.frame].append(seen)
         for saver in self._frames:
-            saver.write(part)
+            saver.write(part, shown)
         if self._heat:
             self._heat.add(part.mask)
         if self._summary:
             self._summary.add_masks(part)
-        if self._monitor:
-            self._add(self._monitor.update(part.mask, part.times, part.numbers), part)
+        if activity:
+            self._add(activity, part)
         if not self._online and part.rank >= max(self._rank, 1):
             self.still, self._rank = part.still, part.rank
         self.record["converged"] &= part.converged
@@ -125,6 +136,8 @@ class Folder:
         if "clips" in self.kinds:
             self.spans += [(e.id, e.start_time, e.end_time) for e in activity.events]
         self.record["events"] += len(activity.events)
+        if self.setup.lines:
+            self.record["crossings"] += len(activity.crossings)
         self.record["objects"] = max([self.record["objects"], *(s.id for s in activity.objects)])
 
     def snapshot(self, model: Array | None) -> None:
@@ -167,11 +180,10 @@ class Folder:
         like, levels = self.setup.like, self.setup.levels
         exact = like.dtype in (np.uint8, np.uint16) and like.shape[2:] in ((), (3,))
         write_png(self.path / STILL, cast(still, like.dtype) if exact else to_rgb(still, levels))
-        heat = self._heat.over(still, levels) if self._heat else np.empty(0)
-        if "heatmap" in self.kinds:
-            write_png(self.path / Output("heatmap", "png").name, heat)
-        if self._summary:
+        if self._heat and "heatmap" in self.kinds:
+            write_png(self.path / Output("heatmap", "png").name, self._heat.over(still, levels))
+        if self._heat and self._summary:
             from fastbg.run.report import render
 
-            page = render(self.record, self._summary, to_rgb(still, levels), heat)
+            page = render(self.record, self._summary, self.setup, still, self._heat)
             write_whole(self.path / Output("report", "html").name, page)

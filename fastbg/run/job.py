@@ -42,7 +42,7 @@ class Job:
             folder=self.folder.absolute(),
             plan=replace(self.plan, still=_absolute(self.plan.still)),
             reading={k: _absolute(v) for k, v in self.reading.items()},
-            watch={k: _absolute(v) for k, v in self.watch.items()},
+            watch={k: v if k == "scale" else _absolute(v) for k, v in self.watch.items()},
         )
 
     def new_record(self, source: Source, setup: Setup, outputs: Sequence[Output]) -> dict[str, Any]:
@@ -90,6 +90,8 @@ class Job:
         }
         if not self.plan.has_model:
             settings["chunk"] = self.plan.cut(setup.like).length
+        if setup.lines:
+            settings["lines"] = setup.lines
         still = self.plan.still
         settings["still"] = None if still is None else f"{zlib.crc32(still.tobytes()):08x}"
         return json.loads(checkpoint.as_json(settings))

@@ -6,8 +6,11 @@ from typing import Any
 import jinja2
 
 from fastbg._core.arrays import Array
-from fastbg.activity import Event
-from fastbg.run.summary import Summary, jpeg_address
+from fastbg.activity import Annotator, Event, Track
+from fastbg.activity.drawing import colour_of
+from fastbg.pictures import to_rgb
+from fastbg.run.setup import Setup
+from fastbg.run.summary import HEAT, Heat, Summary, jpeg_address
 
 _PICTURE = 1280, 1280
 #: The timeline's width in its own units, and the most marks on its axis.
@@ -22,8 +25,19 @@ def clock(seconds: float) -> str:
     return f"{start}:{hundredths / 100:05.2f}"
 
 
-def render(record: Mapping[str, Any], summary: Summary, still: Array, heat: Array) -> bytes:
-    """Return the page. `still` and `heat` are RGB pictures."""
+def _colour(identity: int) -> str:
+    return "#{:02x}{:02x}{:02x}".format(*colour_of(identity))
+
+
+def _figure(value: float) -> str:
+    """Write a number to three digits, or whole."""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def render(
+    record: Mapping[str, Any], summary: Summary, setup: Setup, still: Array, heat: Heat
+) -> bytes:
+    """Return the page."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("fastbg.run", "."),
         autoescape=True,
@@ -36,14 +50,23 @@ def render(record: Mapping[str, Any], summary: Summary, still: Array, heat: Arra
     def place(time: float) -> float:
         return round((time - start) / (end - start) * _WIDTH, 2)
 
-    environment.filters |= {"clock": clock, "place": place}
+    environment.filters |= {"clock": clock, "place": place, "colour": _colour, "figure": _figure}
     peak = max(share for _, share in summary.bars)
     edges = [place(time) for time, _ in summary.bars[1:]] + [_WIDTH]
     heights = [round(100 - 100 * share / (peak or 1), 1) for _, share in summary.bars]
     page = environment.get_template("report.html").render(
         run=record,
-        still=jpeg_address(still, _PICTURE),
-        heat=jpeg_address(heat, _PICTURE),
+        still=jpeg_address(Annotator(setup.monitor()).draw(to_rgb(still, setup.levels)), _PICTURE),
+        heat=jpeg_address(heat.over(still, setup.levels), _PICTURE),
+        heat_colours=",".join(f"rgb({r} {g} {b})" for r, g, b in HEAT),
+        # The colours go by the root of the count.
+        heat_marks=[int(heat.counts.max()) * record["period"] * (k / 4) ** 2 for k in range(5)],
+        size=setup.full_shape,
+        tracks=sorted(Track(*track) for track in summary.tracks),
+        track_count=summary.track_count,
+        paths=summary.paths,
+        crossings={line.name: summary.crossings.get(line.name, {}) for line in setup.lines},
+        directions={line.name: sorted(map(line.direction, (1, -1))) for line in setup.lines},
         peak=peak,
         outline="".join(f"V{height}H{edge}" for height, edge in zip(heights, edges, strict=True)),
         marks=_marks(start, end),

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg.activity import Activity, Event, Sighting, Table
+from fastbg.activity import Activity, Annotator, Crossing, Event, Monitor, Sighting, Table, Track
+from fastbg.activity.tables import RecordType
 from fastbg.io.cdnet import SHADOW
 from fastbg.io.reader import cast
 from fastbg.io.source import Frame
@@ -16,14 +17,29 @@ from fastbg.run.setup import Setup
 from fastbg.streaming.part import Part
 
 FRAME_KINDS = ("masks", "background", "foreground", "overlay")
-TABLE_KINDS = ("objects", "events")
+TABLE_KINDS: dict[str, RecordType] = {
+    "objects": Sighting,
+    "events": Event,
+    "tracks": Track,
+    "crossings": Crossing,
+}
 
 
 class FrameSaver:
     """Saves one picture for each frame: its mask, background, foreground or overlay."""
 
-    def __init__(self, path: Path, output: Output, setup: Setup, keep: int, shadows: bool) -> None:
+    def __init__(
+        self,
+        path: Path,
+        output: Output,
+        setup: Setup,
+        keep: int,
+        shadows: bool,
+        monitor: Monitor | None,
+    ) -> None:
         self._stage, self._shadows = setup, shadows
+        self._annotator = Annotator(monitor) if monitor and output.kind == "overlay" else None
+        self._sightings: dict[int, list[Sighting]] = {}
         self._format = output.format
         self._picture = {
             "masks": self._mask,
@@ -41,7 +57,9 @@ class FrameSaver:
     def _labelled(self) -> bool:
         return self._shadows or self._format != "npy"
 
-    def write(self, part: Part) -> None:
+    def write(self, part: Part, sightings: dict[int, list[Sighting]]) -> None:
+        """`sightings` are by frame number, for the overlay."""
+        self._sightings = sightings
         places = enumerate(zip(part.numbers.tolist(), part.times.tolist(), strict=True))
         self._writer.write(Frame(self._picture(part, t), *place) for t, place in places)
 
@@ -68,7 +86,9 @@ class FrameSaver:
         return to_rgb(np.abs(signed), (0, white - black)) if self._format == "mp4" else signed
 
     def _overlay(self, part: Part, t: int) -> Array:
-        return overlay(part.video[t], part.mask[t], self._stage.levels)
+        assert self._annotator
+        picture = overlay(part.video[t], part.mask[t], self._stage.levels)
+        return self._annotator.draw(picture, self._sightings.get(int(part.numbers[t]), ()))
 
 
 def _open_writer(path: Path, output: Output, like: Array, setup: Setup, keep: int) -> Writer:
@@ -85,14 +105,19 @@ def _open_writer(path: Path, output: Output, like: Array, setup: Setup, keep: in
 
 
 class TableSaver:
-    """Saves objects or events as text. `keep` counts bytes."""
+    """Saves one kind of record as text. `keep` counts bytes."""
 
     def __init__(self, path: Path, output: Output, setup: Setup, keep: int) -> None:
         self._kind = output.kind
-        record: type[Sighting] | type[Event] = Sighting if output.kind == "objects" else Event
-        self._table = Table(record, output.format, setup.zones.names)
-        self._file = path.open("ab")
+        self._file = path.open("a+b")
         require_kept(path, self._file.tell(), keep)
+        self._file.seek(0)
+        # A file from an earlier release has fewer columns.
+        columns = self._file.readline().count(b",") + 1 if keep else None
+        names = (
+            [line.name for line in setup.lines] if self._kind == "crossings" else setup.zones.names
+        )
+        self._table = Table(TABLE_KINDS[self._kind], output.format, names, columns)
         self._file.truncate(keep)
         self.size = keep
         if not keep:

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg.activity import Monitor
+from fastbg.activity.lines import Line
 from fastbg.activity.regions import Zones
 from fastbg.io.cdnet import CdnetFolder
 from fastbg.io.reader import resized
@@ -31,6 +32,7 @@ class Setup:
     levels: tuple[float, float]
     full_shape: tuple[int, int]  #: height and width before resizing
     zones: Zones
+    lines: tuple[Line, ...]
     watch: dict[str, Any]  #: the options of a `Monitor`
     scored: range | None  #: the frames that a CDnet folder scores
 
@@ -45,6 +47,9 @@ class Setup:
         if cdnet and (roi := cdnet.roi()) is not None and not roi.all():
             allowed = Zones.of(shape, None, watch.get("ignore"), (height, width)).watched
             watch = {**watch, "ignore": allowed & resized(roi.view(np.uint8), shape[::-1]) == 0}
+        if "scale" not in watch and source.pixel_size:
+            watch = {**watch, "scale": source.pixel_size}
+        monitor = Monitor(shape, source_shape=(height, width), **watch)
         return cls(
             like=video[0].copy(),
             first_frame=int(first.numbers[0]),
@@ -53,14 +58,15 @@ class Setup:
             expected=source.expected,
             levels=display_range(sample[..., :3] if sample.ndim == 4 else sample),
             full_shape=(height, width),
-            zones=Zones.of(shape, watch.get("regions"), watch.get("ignore"), (height, width)),
+            zones=monitor.zones,
+            lines=monitor.lines,
             watch=watch,
             scored=cdnet.scored() if cdnet else None,
         )
 
-    def monitor(self) -> Monitor:
+    def monitor(self, *, tracks: bool = False) -> Monitor:
         """Return a new finder of objects and events."""
-        return Monitor(self.zones.shape, source_shape=self.full_shape, **self.watch)
+        return Monitor(self.zones.shape, source_shape=self.full_shape, tracks=tracks, **self.watch)
 
     def within_regions(self, masks: Array) -> Array:
         """Clear what lies outside the regions or in an ignored area."""

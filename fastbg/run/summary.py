@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 from collections import defaultdict
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from fastbg._core.arrays import Array
-from fastbg.activity import Activity, Event, Sighting
+from fastbg.activity import Activity, Event, Sighting, Track
 from fastbg.pictures import overlay, to_rgb
 from fastbg.run.setup import Setup
 from fastbg.streaming.part import Part
@@ -19,8 +20,10 @@ _MAX_BARS = 1200
 #: The report lists the first events, and shows pictures of the largest.
 MAX_LISTED, MAX_PICTURED = 1000, 120
 _THUMBNAIL = 320, 240
+#: It draws the longest paths, with at most so many points, at least this share of the width apart.
+MAX_PATHS, _PATH_POINTS, _PATH_STEP = 200, 1000, 0.003
 #: The colours of the heat map, from rare to frequent.
-_HEAT = np.array([(70, 20, 140), (200, 40, 110), (250, 130, 30), (255, 250, 170)])
+HEAT = np.array([(70, 20, 140), (200, 40, 110), (250, 130, 30), (255, 250, 170)])
 
 
 def jpeg_address(picture: Array, size: tuple[int, int]) -> str:
@@ -44,8 +47,8 @@ class Heat:
     def over(self, still: Array, levels: tuple[float, float]) -> Array:
         """Return the counts in colour over a dimmed still. The root shows rare visits too."""
         heat = np.sqrt(self.counts / max(self.counts.max(), 1), dtype=np.float32)
-        stops = np.linspace(0, 1, len(_HEAT))
-        palette = np.stack([np.interp(np.arange(256) / 255, stops, c) for c in _HEAT.T], axis=-1)
+        stops = np.linspace(0, 1, len(HEAT))
+        palette = np.stack([np.interp(np.arange(256) / 255, stops, c) for c in HEAT.T], axis=-1)
         colour = palette.astype(np.float32)[(heat * 255).astype(np.uint8)]
         opacity = np.where(self.counts > 0, np.minimum(0.4 + 2 * heat, 0.9), 0)[..., None]
         dimmed = 0.6 * to_rgb(still, levels).mean(axis=2, keepdims=True, dtype=np.float32)
@@ -53,7 +56,7 @@ class Heat:
 
 
 class Summary:
-    """The timeline, the events, their pictures and the totals of each region.
+    """The timeline, the events, their pictures, the paths, and the totals of regions and lines.
 
     Its attributes are plain values, so `vars(summary)` is its state.
     """
@@ -66,6 +69,10 @@ class Summary:
         self.pictured: list[list[Any]] = []  # an event and its picture
         self.best: dict[str, list[Any]] = {}  # for each region's open event: area and picture
         self.totals: dict[str, list[float]] = {}  # for each region: events, objects and seconds
+        self.paths: dict[str, list[list[float]]] = {}  # by identity
+        self.tracks: list[Any] = []  # of those paths that have ended
+        self.track_count = 0
+        self.crossings: dict[str, dict[str, int]] = {}  # by line and direction
 
     def add_masks(self, part: Part) -> None:
         for mask, time in zip(part.mask, part.times.tolist(), strict=True):
@@ -80,9 +87,14 @@ class Summary:
 
     def add_activity(self, activity: Activity, part: Part | None, setup: Setup) -> None:
         """Take what the monitor reports, with the latest part for pictures, if it is at hand."""
+        self._add_paths(activity, _PATH_STEP * setup.full_shape[1])
+        for crossing in activity.crossings:
+            counts = self.crossings.setdefault(crossing.line, {})
+            counts[crossing.direction] = counts.get(crossing.direction, 0) + 1
         seen: dict[str, dict[int, list[Sighting]]] = defaultdict(lambda: defaultdict(list))
         for sighting in activity.objects:
-            seen[sighting.region][sighting.frame].append(sighting)
+            if not sighting.inferred:
+                seen[sighting.region][sighting.frame].append(sighting)
         for event in activity.events:
             frames = seen[event.region]
             own = [frames.pop(number) for number in list(frames) if number <= event.end_frame]
@@ -90,6 +102,20 @@ class Summary:
             self._add_event(event, setup.period)
         for region, frames in seen.items():
             self._keep_best(region, list(frames.values()), part, setup)
+
+    def _add_paths(self, activity: Activity, step: float) -> None:
+        for seen in activity.objects:
+            path, point = self.paths.setdefault(str(seen.id), []), [seen.x, seen.y]
+            if not seen.inferred and (not path or math.dist(path[-1], point) > step):
+                path.append(point)
+                if len(path) > _PATH_POINTS:
+                    del path[1::2]
+        self.track_count += len(activity.tracks)
+        tracks = [Track(*track) for track in self.tracks] + activity.tracks
+        self.tracks = sorted(tracks, key=lambda track: (-track.distance, track.id))
+        for track in self.tracks[MAX_PATHS:]:
+            self.paths.pop(str(track.id), None)
+        del self.tracks[MAX_PATHS:]
 
     def _keep_best(
         self, region: str, frames: list[list[Sighting]], part: Part | None, setup: Setup

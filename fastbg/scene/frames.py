@@ -19,6 +19,9 @@ PEDESTAL = 0.04
 #: 0 is black if it lies within this many spans below the picture. Data with a larger offset, such
 #: as temperatures, get a black of their own, this many spans below.
 _SPANS_TO_ZERO, _SPANS_TO_BLACK = 10, 4
+#: Under a steady light nothing shows where black is, and beyond this many spans 0 is unlikely to
+#: be. It is put this many spans below, so that objects keep their contrast.
+_SPANS_OF_HAZE, _SPANS_TO_NEAR_BLACK = 1.5, 0.25
 #: Values further than this many spans above the picture are clipped.
 _SPANS_TO_TOP = 100
 #: The top level is this many times the brightest value seen, for what has not been seen yet.
@@ -71,6 +74,8 @@ class Scale:
             top = np.fmin(np.fmax.reduce(ends, axis=None), high + _SPANS_TO_TOP * span)
             zero = low - (_SPANS_TO_BLACK if low > 0 else 0.25) * span
             zero = 0.0 if 0 <= low <= _SPANS_TO_ZERO * span else zero
+            if group.start == 0 and low > _SPANS_OF_HAZE * span and _steady(pictures, span):
+                zero = low - _SPANS_TO_NEAR_BLACK * span
             zero -= PEDESTAL * max(high - zero, span)
             reach = min(_HEADROOM * (top - zero), high + _SPANS_TO_TOP * span - zero)
             gain = TOP_LEVEL / max(reach, _HEADROOM * span)
@@ -194,6 +199,18 @@ def enlarged(planes: Array, factor: int, shape: Sequence[int]) -> Array:
     """Repeat the values along the last two axes, and cut those to the last two of `shape`."""
     wide = planes.repeat(factor, axis=-1)[..., : shape[-1]]
     return np.ascontiguousarray(wide.repeat(factor, axis=-2)[..., : shape[-2], :])
+
+
+def _steady(pictures: list[Array], span: float) -> bool:
+    """Tell whether these are enough pictures, with the same brightness and the same texture."""
+    if len(pictures) < _SCALE_FRAMES:
+        return False
+    thin = np.nan_to_num(
+        np.array([p[:: len(p) // 32 + 1, :: len(p) // 32 + 1] for p in pictures], "f8")
+    )
+    thin = thin.reshape(len(thin), -1)
+    lasting = np.median(np.abs(np.diff(thin, axis=0)))
+    return bool(max(np.ptp(np.median(thin, axis=1)), 4 * lasting) < _SPANS_TO_NEAR_BLACK * span)
 
 
 def _without_strays(values: Array) -> Array:

@@ -147,7 +147,7 @@ GROUPING = Grouping(
     body_tolerances=1.0,
     spot_tolerances=3.0,
     # A seed has this share of its group's contrast. Fainter ones are reflections and halos.
-    companion=0.22,
+    companion=0.15,
     # The blurred evidence of a seed that is large enough to be smoothed.
     seed_evidence=0.66,
 )

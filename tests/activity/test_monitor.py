@@ -31,7 +31,7 @@ def test_measurements_agree_with_scipy(seed, height, width):
             y, x = np.argwhere(labels == n).mean(axis=0) + 0.5
             box = columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start
             expected.append((t, *box, x, y, np.sum(labels == n)))
-    found = [(s.frame, *s[4:]) for s in find_objects(masks, min_frames=1)]
+    found = [(s.frame, *s[4:11]) for s in find_objects(masks, min_frames=1)]
     np.testing.assert_allclose(sorted(found), sorted(expected), atol=0.006)
 
 
@@ -125,7 +125,7 @@ def test_ignored_areas_give_nothing():
 def test_resized_masks_report_in_the_videos_pixels():
     masks = walk(blank(), range(3), 5, 7)
     options = {"source_shape": (120, 240), "regions": {"a": [(14, 10), (40, 22)]}}
-    assert find_objects(masks, min_area=144, **options)[0][4:] == (14, 10, 12, 12, 20, 16, 144)
+    assert find_objects(masks, min_area=144, **options)[0][4:11] == (14, 10, 12, 12, 20, 16, 144)
     assert find_objects(masks, min_area=145, **options) == []
 
 
@@ -148,8 +148,8 @@ def test_chunks_and_saved_state_change_nothing(cuts, min_duration):
 
 
 def test_state_stays_small_through_one_endless_event():
-    chunk, monitor = walk(blank(25), range(5), 5, 5), Monitor((60, 120))
-    sizes = []
+    chunk, monitor = walk(blank(25), range(5), 5, 109), Monitor((60, 120), tracks=True)
+    chunk[5, 5:11, 114:], sizes = True, []  # it leaves by the right edge
     for _ in range(200):
         monitor.update(chunk)
         sizes.append(len(json.dumps(monitor.state())))

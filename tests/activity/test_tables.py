@@ -17,7 +17,9 @@ def read_csv(path):
 def test_each_format_holds_the_record(tmp_path):
     for name in ("a.csv", "a.jsonl", "a.txt"):
         write_objects(tmp_path / name, [SEEN])
-    assert read_csv(tmp_path / "a.csv") == [{k: str(v) for k, v in SEEN._asdict().items()}]
+    assert read_csv(tmp_path / "a.csv") == [
+        {k: str(v) for k, v in SEEN._asdict().items()} | {"inferred": "0"}
+    ]
     assert Sighting(**json.loads((tmp_path / "a.jsonl").read_text())) == SEEN
     assert (tmp_path / "a.txt").read_text() == "1,3,1,6,6,7,1,-1,-1,-1\n"
 

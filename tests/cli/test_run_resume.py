@@ -18,7 +18,7 @@ from tests.films import crossing, write_video
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 
 VIDEO, _ = crossing(130)
-SAVE = "masks,masks.npy,masks.tif,masks.png,overlay,heatmap,objects,events,report,clips"
+SAVE = "masks,masks.npy,masks.tif,masks.png,overlay,heatmap,objects,events,tracks,report,clips"
 #: The command, with a checkpoint after every part, and an accident as a given part is written.
 ACCIDENT = """
 import os, resource, signal, sys

@@ -25,6 +25,10 @@ onload = () => {
   found.textContent = JSON.stringify({
     heading: page.querySelector("h1").textContent,
     region: page.querySelector("#regions td").textContent,
+    crossings: all("#crossings td").map((cell) => cell.textContent.trim()),
+    paths: all("#paths polyline").map((path) => path.getBBox().width),
+    scale: all("#heat-scale span").map((mark) => +mark.textContent),
+    columns: all("#tracks th").map((cell) => cell.textContent),
     scripts: all("script").length,
     pictures: all("img").map((image) => image.naturalWidth),
     bar: all("svg rect").map((bar) => bar.getBoundingClientRect().width),
@@ -40,7 +44,9 @@ def out(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     film = write_video(folder / "a.mkv", crossing(50)[0]).rename(folder / NAME)
     (folder / "regions.txt").write_text(f"{REGION}: 0,0 64,40\nquiet: 0,40 64,48")
-    options = ["--save", "report,overlay,heatmap", "--regions", str(folder / "regions.txt")]
+    (folder / "lines.txt").write_text(f"{REGION}: 30,0 30,48")
+    options = ["--lines", str(folder / "lines.txt"), "--scale", "2mm"]
+    options += ["--save", "report,overlay,heatmap", "--regions", str(folder / "regions.txt")]
     assert main(["run", str(film), "-o", str(folder / "out"), "--chunk", "20", *options]) == 0
     return folder / "out"
 
@@ -66,6 +72,11 @@ def test_chromium_shows_the_report_and_plays_the_overlay(out, tmp_path):
     assert found["pictures"] == [64, 64, 64]  # the still, the heat map and one event
     assert len(found["bar"]) == 1 and found["bar"][0] > 400 and found["activity"] == 1000
     assert {"method", "sensitivity"} <= set(found["parameters"])
+    assert found["crossings"] == [REGION, "left", "0", REGION, "right", "1"]
+    assert (
+        len(found["paths"]) == 1 and found["paths"][0] > 40 and "Distance, mm" in found["columns"]
+    )
+    assert found["scale"][0] == 0 and found["scale"][-1] == pytest.approx(0.24, abs=0.09)
     assert found["film"] == [64, 2, True]
 
 
@@ -85,13 +96,13 @@ def test_a_long_run_has_a_short_summary_that_keeps_its_peaks():
         mask, times = np.zeros((20_000, 2, 2), bool), np.arange(20_000) / 25
 
     class Stage:
-        period = 0.04
+        period, full_shape = 0.04, (2, 2)
 
     Part.mask[12_345, 0] = True
     summary = Summary()
     summary.add_masks(Part)
     events = [Event(n, "", n, n, n, n, 1, n, 9) for n in range(3 * MAX_LISTED)]
-    summary.add_activity(Activity([], events), None, Stage)
+    summary.add_activity(Activity([], events, [], []), None, Stage)
     assert len(summary.bars) <= 1200 and len(summary.events) == MAX_LISTED
     assert [bar for bar in summary.bars if bar[1]] == [[pytest.approx(12_345 / 25, abs=1.3), 0.5]]
     assert summary.totals[""][0] == 3 * MAX_LISTED

@@ -43,6 +43,13 @@ def test_an_offset_or_a_wild_corner_changes_nothing(masks_of, change):
     assert changed > max(plain - 0.03, 0.85)
 
 
+@pytest.mark.parametrize("offset", [500, 8000])
+def test_an_offset_hardly_changes_the_masks_of_real_traffic(footage, offset):
+    grey = fastbg.read(footage / "scenes/highwayI/video.mp4", grey=True)
+    plain, changed = (fastbg.strpca(grey + np.uint16(more)).mask for more in (0, offset))
+    assert f_measure(changed, plain) > 0.93
+
+
 @pytest.mark.parametrize("kind", ["flat", "smooth"])
 @pytest.mark.parametrize(
     "frames", [slice(0), slice(100, 106), slice(None)], ids=["never", "briefly", "always"]
