@@ -154,7 +154,7 @@ class Identities:
                 lasting.append((-key, row))
         self._grant(moment, lasting, span)
         self._end(moment.clock, linked.ended)
-        return self.release(keep=max(linked.doubt, self._undecided(moment.clock)))
+        return self.release(keep=max(linked.doubt, self._undecided(moment.clock, settled)))
 
     def _key(self, serial: int) -> int:
         return self._by_serial.get(serial, -serial)
@@ -280,16 +280,14 @@ class Identities:
             del self._known[identity]
         self._held[-1].ended.extend(ended)
 
-    def _undecided(self, clock: float) -> int:
+    def _undecided(self, clock: float, settled: int) -> int:
         """Return how many of the latest frames may yet get another identity."""
         if len(self._known) < len(self._counted()) and self._frames < _BACKFILL:
             return self._frames
         for candidate in self._candidates.values():
             age, frames = clock - candidate.born, self._frames - candidate.first
-            young = (
-                frames <= _TRIAL_FRAMES and age <= _TRIAL
-            ) or candidate.seen == frames <= _FAMILIAR
-            if young or age <= self._min_duration + _TRIAL * (self._min_duration > 0):
+            on_trial = frames <= _TRIAL_FRAMES and age <= _TRIAL
+            if on_trial or candidate.seen < settled or age <= self._min_duration:
                 return frames
         return 0
 

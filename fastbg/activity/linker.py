@@ -8,9 +8,10 @@ import numpy as np
 from fastbg._core.arrays import Array
 from fastbg.activity.regions import Zones
 from fastbg.kernels.blobs import BLOB, LOOKS, measure_blobs, measure_looks
+from fastbg.kernels.linking import link
 from fastbg.kernels.recognition import Recognising, find_swaps
 from fastbg.kernels.regions import find_runs, label_runs
-from fastbg.kernels.tracks import ROW, TRACK, Linking, Step, link
+from fastbg.kernels.tracks import ROW, TRACK, Linking, Step
 
 LINKING = Linking(
     # A track and a blob are paired if that costs less than this, in log odds,

@@ -12,7 +12,7 @@ from scipy.optimize import linear_sum_assignment
 import fastbg
 from fastbg import InputError, find_objects
 from fastbg.activity import Monitor
-from fastbg.kernels.tracks import auction
+from fastbg.kernels.matching import auction
 from tests.activity.arena import SIZE, discs, identities_along, route
 
 
@@ -94,6 +94,12 @@ def test_fast_objects_are_linked_at_a_low_frame_rate(rate):
 def test_drops_of_rain_are_seldom_linked_by_chance(drops):
     masks = np.random.default_rng(0).random((30, 360, 640)) < drops / (360 * 640)
     assert len(find_objects(masks)) < 0.1 * masks.sum()
+
+
+@pytest.mark.parametrize("rate", [0.1, 25])
+def test_an_object_that_must_last_long_is_reported_from_its_first_frame(rate):
+    masks = discs([route((0, 10, 60), (139, 150, 60))])[0]
+    assert len(find_objects(masks, min_frames=130, rate=rate)) == 140
 
 
 def test_a_faint_thing_is_an_object_only_if_it_travels():

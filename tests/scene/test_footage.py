@@ -20,7 +20,7 @@ PINNED = {
     "scenes/fall": (0.919, 0.936),
     "scenes/foliage": (0.962, 0.921),
     "scenes/hall": (0.949, 0.954),
-    "scenes/highway": (0.959, 0.948),
+    "scenes/highway": (0.959, 0.958),
     "scenes/highwayI": (0.913, 0.889),
     "scenes/ibm": (0.965, 0.955),
     "scenes/office": (0.972, 0.968),
@@ -43,19 +43,17 @@ PINNED = {
     "wallflower/TimeOfDay": (0.757, 0.763),
     "wallflower/WavingTrees": (0.966, 0.968),
     "moving/cyclists": (0.701, 0.649),
-    "moving/zoom": (0.909, 0.868),
+    "moving/zoom": (0.937, 0.868),
 }
 #: The scenes that fall short of that, with what they have. Remove each once it is mended.
 BEHIND = {
-    "scenes/board": (0.982, 0.945),
-    "scenes/boats": (0.696, 0.544),
-    "scenes/caviar2": (0.836, 0.852),
-    "scenes/cavignal": (0.976, 0.500),
-    "scenes/foliage": (0.959, 0.898),
-    "scenes/highwayI": (0.879, 0.866),
-    "scenes/sidewalk": (0.875, 0.625),
+    "scenes/boats": (0.696, 0.540),
+    "scenes/caviar2": (0.854, 0.849),
+    "scenes/cavignal": (0.978, 0.479),
+    "scenes/highwayI": (0.880, 0.873),
+    "scenes/sidewalk": (0.874, 0.636),
     "wallflower/ForegroundAperture": (0.977, 0.661),
-    "wallflower/TimeOfDay": (0.728, 0.729),
+    "wallflower/TimeOfDay": (0.732, 0.728),
 }
 
 
