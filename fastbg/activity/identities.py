@@ -111,12 +111,9 @@ def _span(picture: Array) -> float:
     """Return the range of a frame's values, but for the very ends."""
     down, across = (side // _RANGE_SAMPLES + 1 for side in picture.shape[:2])
     values = np.sort(picture[::down, ::across, :3], axis=None)
-    values = values[np.isfinite(values)] if values.dtype.kind == "f" else values
-    return (
-        float(values[-1 - len(values) // 50]) - float(values[len(values) // 50])
-        if len(values)
-        else 0.0
-    )
+    values = values[np.isfinite(values)]
+    ends = len(values) // 50
+    return float(values[-1 - ends]) - float(values[ends]) if len(values) else 0.0
 
 
 class Identities:
@@ -189,9 +186,9 @@ class Identities:
         ]
         if watched and (span or self._count):
             self._travel.step(moment.clock, [self._sighting(moment, *pair) for pair in watched])
-        for serial, row in (
-            sorted(lasting, key=lambda pair: -pair[1].area) if self._count else lasting
-        ):
+        if self._count:
+            lasting.sort(key=lambda pair: -pair[1].area)
+        for serial, row in lasting:
             candidate, travelled = self._candidates[serial], serial in self._travel.counted
             if not (travelled or candidate.standing >= _STANDING * candidate.seen):
                 continue
@@ -200,12 +197,8 @@ class Identities:
                 self._name(serial, identity, row, moment.clock)
 
     def _name(self, serial: int, identity: int, row: Row, clock: float) -> None:
-        parent = self._by_serial.get(row.parent)
-        if (
-            parent
-            and identity not in self._known
-            and row.area > _COMPANION * self._known[parent].latest.area
-        ):
+        parent = 0 if identity in self._known else self._by_serial.get(row.parent)
+        if parent and row.area > _COMPANION * self._known[parent].latest.area:
             self._held[-1].parted.append((identity, parent))
         if identity in self._awaited:
             self._awaited.remove(identity)

@@ -2,8 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbg._core.clip import real_array
+from fastbg.activity.identities import Decided
 from fastbg.activity.outlines import read_outlines
 from fastbg.activity.records import Crossing, Sighting
 from fastbg.errors import InputError
@@ -99,62 +99,49 @@ class LineCounter:
     """
 
     def __init__(self, lines: tuple[Line, ...]) -> None:
-        self._lines = [(line, *line.normal) for line in lines]
+        self._lines, self._normals = lines, [line.normal for line in lines]
         self._approaches: dict[int, list[_Approach]] = {}
         self._owed: dict[int, tuple[float, list[Crossing]]] = {}  # with the clock when they are due
 
-    def step(
-        self,
-        clock: float,
-        sightings: list[Sighting],
-        ended: list[int],
-        parted: list[tuple[int, int]],
-    ) -> list[Crossing]:
+    def step(self, frame: Decided) -> list[Crossing]:
         if not self._lines:
             return []
-        crossings = []
-        for seen in sightings:
-            before: Sequence[_Approach | None] = self._approaches.get(seen.id) or [None] * len(
-                self._lines
-            )
-            after = self._approaches[seen.id] = list(
-                map(partial(_moved, seen), self._lines, before)
-            )
-            for (line, *_), was, now in zip(self._lines, before, after, strict=True):
-                if was and now.side != was.side and now.arrived:
-                    crossings.append(
-                        Crossing(line.name, line.direction(now.side), seen.id, *now.arrived)
-                    )
-            if seen.id in self._owed and clock >= self._owed[seen.id][0]:
-                crossings += self._owed.pop(seen.id)[1]
-        for identity, parent in parted:
-            self._owed[identity] = clock + _APART, self._shared(identity, parent, sightings)
-        return crossings + self._close(ended)
+        crossings: list[Crossing] = []
+        for seen in frame.sightings:
+            if not seen.inferred:
+                crossings += self._cross(seen)
+                if seen.id in self._owed and frame.moment.clock >= self._owed[seen.id][0]:
+                    crossings += self._owed.pop(seen.id)[1]
+        for identity, parent in frame.parted:
+            shared = self._shared(identity, parent, frame.moment.time - _TOGETHER)
+            self._owed[identity] = frame.moment.clock + _APART, list(shared)
+        return crossings + self._close(frame.ended)
 
-    def _shared(self, identity: int, parent: int, sightings: list[Sighting]) -> list[Crossing]:
-        """Return the crossings that a new object has made as a part of another."""
-        shared, pairs = [], (self._approaches.get(key, ()) for key in (identity, parent))
-        for (line, *_), own, other in zip(self._lines, *pairs, strict=False):
+    def _cross(self, seen: Sighting) -> Iterator[Crossing]:
+        before = self._approaches.get(seen.id)
+        after = self._approaches[seen.id] = []
+        for k, line in enumerate(self._lines):
+            now = _moved(seen, line, self._normals[k], before[k] if before else None)
+            after.append(now)
+            if before and now.side != before[k].side and now.arrived:
+                yield Crossing(line.name, line.direction(now.side), seen.id, *now.arrived)
+
+    def _shared(self, identity: int, parent: int, since: float) -> Iterator[Crossing]:
+        """Yield the crossings that a new object has lately made as a part of another."""
+        pairs = (self._approaches.get(key, ()) for key in (identity, parent))
+        for line, own, other in zip(self._lines, *pairs, strict=False):
             moment = other.arrived if other.side == own.side else other.passed
-            if (
-                moment
-                and not (own.passed or own.arrived)
-                and sightings[0].time - moment[1] < _TOGETHER
-            ):
-                shared.append(Crossing(line.name, line.direction(own.side), identity, *moment))
-        return shared
+            if moment and moment[1] > since and not (own.passed or own.arrived):
+                yield Crossing(line.name, line.direction(own.side), identity, *moment)
 
     def _close(self, identities: list[int]) -> list[Crossing]:
         crossings = []
         for identity in identities:
             self._owed.pop(identity, None)
-            for (line, *_), last in zip(
-                self._lines, self._approaches.pop(identity, ()), strict=False
-            ):
+            for line, last in zip(self._lines, self._approaches.pop(identity, ()), strict=False):
                 if last.passed:
-                    crossings.append(
-                        Crossing(line.name, line.direction(-last.side), identity, *last.passed)
-                    )
+                    direction = line.direction(-last.side)
+                    crossings.append(Crossing(line.name, direction, identity, *last.passed))
         return crossings
 
     def finish(self) -> list[Crossing]:
@@ -170,9 +157,11 @@ class LineCounter:
         }
 
 
-def _moved(seen: Sighting, placed: tuple[Line, float, float], was: _Approach | None) -> _Approach:
-    """Return how an object stands to a line, which comes with its normal, after this sighting."""
-    line, across, down = placed
+def _moved(
+    seen: Sighting, line: Line, normal: tuple[float, float], was: _Approach | None
+) -> _Approach:
+    """Return how an object stands to a line after this sighting."""
+    across, down = normal
     offset = (seen.x - line.x0) * across + (seen.y - line.y0) * down
     here = 1 if offset > 0 else -1
     if was is None or here == was.side:

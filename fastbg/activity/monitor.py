@@ -194,12 +194,11 @@ class Monitor:
 
     def _collect(self, decided: Iterable[Decided], into: Activity) -> None:
         for frame in decided:
-            moment, sightings, _, ended, parted = frame
-            into.objects.extend(sightings)
+            into.objects.extend(frame.sightings)
+            into.crossings.extend(self._counter.step(frame))
             if self._measuring:
                 into.tracks.extend(self._meter.step(frame))
-            seen = [sighting for sighting in sightings if not sighting.inferred]
-            into.crossings.extend(self._counter.step(moment.clock, seen, ended, parted))
+            moment, seen = frame.moment, [row for row in frame.sightings if not row.inferred]
             self._travel.step(moment.clock, seen)
             counted = {sighting.id for sighting in seen} if self._in_place else self._travel.counted
             into.events.extend(self._events.step(moment, seen, counted))
