@@ -207,7 +207,7 @@ def tracking(data: Path, scratch: Path) -> None:
         call = ["run", str(data / film), "-o", str(scratch / "out"), "-q", "--force", "--save"]
         tracked = [*call, "masks,objects,events,tracks", "--lines", str(lines)]
         jobs = {"plain": lambda: command([*call, "masks"]), "tracked": lambda: command(tracked)}
-        plain, more = race(jobs, rounds=3, budget=60).values()
+        plain, more = race(jobs, rounds=5, budget=60).values()
         return film, plain, more, f"{more / plain - 1:+.0%}"
 
     films = *FILMS, "tracks/pets09/video.mp4", "tracks/zebrafish/video.mp4"

@@ -52,13 +52,14 @@ class Row(NamedTuple):
     parent: int
     core_x: float
     core_y: float
+    missed: int  #: frames for which the blob that it shares has had no room for it
 
     @property
     def length(self) -> float:
         return max(self.right - self.left, self.bottom - self.top)
 
 
-_UNSEEN = Row(0, 0, 0, 0, 0, math.nan, math.nan, 0, 0, 0, 0, 0, 0)
+_UNSEEN = Row(0, 0, 0, 0, 0, math.nan, math.nan, 0, 0, 0, 0, 0, 0, 0)
 
 
 class Count(NamedTuple):
@@ -92,7 +93,7 @@ class _Candidate:
     born: float  #: the clock then
     first: int  #: the number of frames before that
     seen: int = 0
-    standing: float = 0.0  #: the sum of its contrasts, as shares of the range
+    contrast: float = 0.0  #: summed over its sightings
 
 
 @dataclass
@@ -142,14 +143,13 @@ class Identities:
         self._frames += 1
         for first, second, frames in linked.swaps:
             self._exchange(self._key(first), self._key(second), frames)
-        unnamed = any(key < 0 for key in self._held[-1].rows)
-        lasting, span = [], _span(picture) if unnamed and picture is not None else 0.0
+        lasting = []
         for key, row in self._held[-1].rows.items():
             if key > 0:
                 self._note(self._known[key], row, moment.clock)
-            elif self._has_lasted(-key, row, moment.clock, settled, span):
+            elif self._has_lasted(-key, row, moment.clock, settled):
                 lasting.append((-key, row))
-        self._grant(moment, lasting, span)
+        self._grant(moment, lasting, _span(picture) if lasting and picture is not None else 0.0)
         self._end(moment.clock, linked.ended)
         return self.release(keep=max(linked.doubt, self._undecided(moment.clock, settled)))
 
@@ -168,12 +168,12 @@ class Identities:
         if math.dist(known.place, (row.x, row.y)) > row.length:
             known.place, known.since = (row.x, row.y), clock
 
-    def _has_lasted(self, serial: int, row: Row, clock: float, settled: int, span: float) -> bool:
+    def _has_lasted(self, serial: int, row: Row, clock: float, settled: int) -> bool:
         candidate = self._candidates.get(serial)
         if candidate is None:
             candidate = self._candidates[serial] = _Candidate(clock, self._frames - 1)
         candidate.seen += 1
-        candidate.standing += row.contrast / span if span else 1
+        candidate.contrast += row.contrast
         return candidate.seen >= settled and clock - candidate.born >= self._min_duration
 
     def _grant(self, moment: Moment, lasting: list[tuple[int, Row]], span: float) -> None:
@@ -190,7 +190,7 @@ class Identities:
             lasting.sort(key=lambda pair: -pair[1].area)
         for serial, row in lasting:
             candidate, travelled = self._candidates[serial], serial in self._travel.counted
-            if not (travelled or candidate.standing >= _STANDING * candidate.seen):
+            if not (travelled or candidate.contrast >= _STANDING * span * candidate.seen):
                 continue
             identity = self._returning(row) or self._vacant(row) or self._lost(row, travelled)
             if identity:
@@ -250,7 +250,7 @@ class Identities:
             return math.hypot(row.x - was.x, row.y - was.y)
 
         # An object that rests is not given up for a speck, or a reflection.
-        choices = [i for i in arena if i not in present] or idle
+        choices = [i for i in arena if i not in present or present[i].missed] or idle
         alike = (i for i in choices if _RETURN_AREA * row.area > self._known[i].latest.area)
         return min(alike, key=distance, default=0)
 

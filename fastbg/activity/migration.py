@@ -10,7 +10,7 @@ _NO_TRAVEL = {"counted": [], "stirring": [], "clock": 0.0}
 
 def _row(old: list[float]) -> list[float]:
     """A row began with its box, centroid, area, region and serial number."""
-    return [int(old[8]), *old[:7], int(old[7]), 0.0, 0, *old[4:6]]
+    return [int(old[8]), *old[:7], int(old[7]), 0.0, 0, *old[4:6], 0]
 
 
 def _track(old: list[float]) -> dict[str, Any]:
@@ -39,7 +39,7 @@ def from_version_1(state: dict[str, Any]) -> dict[str, Any]:
     ]
     known = [(int(t[9]), (int(t[8]), _row(t), clock, t[4:6], clock, t[6])) for t in tracks if t[9]]
     candidates = [
-        (int(t[8]), (t[15], frames - int(t[14]), t[12], t[12])) for t in tracks if not t[9]
+        (int(t[8]), (t[15], frames - int(t[14]), t[12], math.inf)) for t in tracks if not t[9]
     ]
     return state | {
         "version": 2,

@@ -29,7 +29,16 @@ TRACK = np.dtype(
 )
 #: What is reported of a track in one frame.
 ROW = np.dtype(
-    [("serial", "i8"), *BOX, *SHAPE[:3], SHAPE[-1], ("contrast", "f8"), ("parent", "i8"), *CORE]
+    [
+        ("serial", "i8"),
+        *BOX,
+        *SHAPE[:3],
+        SHAPE[-1],
+        ("contrast", "f8"),
+        ("parent", "i8"),
+        *CORE,
+        ("missed", "i8"),
+    ]
 )
 #: In place of a track's index: a blob has none, or has become a piece of another blob.
 NONE, JOINED = -1, -2
@@ -136,4 +145,4 @@ def report(track: Record, seen: Record, row: Record) -> None:
     row.serial, row.region, row.contrast = track.serial, seen.region, seen.contrast
     row.left, row.top, row.right, row.bottom = seen.left, seen.top, seen.right, seen.bottom
     row.x, row.y, row.area, row.parent = seen.x, seen.y, seen.area, track.parent
-    row.core_x, row.core_y = seen.core_x, seen.core_y
+    row.core_x, row.core_y, row.missed = seen.core_x, seen.core_y, track.missed
