@@ -142,7 +142,7 @@ class Detector(NamedTuple):
             self.usual,
             frames.gains,
             self.lengths,
-            tuning.GROUPING,
+            tuning.GROUPING._replace(companion=tuning.GROUPING.companion / self.sensitivity),
             tuning.WEIGHING._replace(**lowered, smear=self.smear / self.sensitivity),
             tuning.VOTING._replace(margin=self.ghost_margin if ghosts else math.inf),
             tuning.SHADING,

@@ -72,11 +72,11 @@ def test_chromium_shows_the_report_and_plays_the_overlay(out, tmp_path):
     assert found["pictures"] == [64, 64, 64]  # the still, the heat map and one event
     assert len(found["bar"]) == 1 and found["bar"][0] > 400 and found["activity"] == 1000
     assert {"method", "sensitivity"} <= set(found["parameters"])
-    assert found["crossings"] == [REGION, "left", "0", REGION, "right", "1"]
+    assert found["crossings"] == [REGION, "left", "0", REGION, "right", "3"]  # it runs three laps
     assert (
-        len(found["paths"]) == 1 and found["paths"][0] > 40 and "Distance, mm" in found["columns"]
+        len(found["paths"]) == 3 and found["paths"][0] > 40 and "Distance, mm" in found["columns"]
     )
-    assert found["scale"][0] == 0 and found["scale"][-1] == pytest.approx(0.24, abs=0.09)
+    assert found["scale"][0] == 0 and found["scale"][-1] == 0.48  # 4 frames in each lap
     assert found["film"] == [64, 2, True]
 
 
