@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbg._core.arrays import Array
-from fastbg._core.clip import read_only, real_array, require_positive
+from fastbg._core.clip import frame_ready, real_array, require_positive
 from fastbg.activity.events import EventFinder
 from fastbg.activity.identities import Count, Decided, Identities
 from fastbg.activity.lines import LineCounter, Lines, read_lines
@@ -46,7 +46,8 @@ class Monitor:
         min_duration: Drop objects whose first and last frames are fewer seconds apart.
         max_gap: An event ends after this many seconds with no object.
         in_place: Let small things that never leave their place start events too, such as cells
-            that flash. By default they do not, since clocks and cobwebs are such things.
+            that flash. By default they do not, since clocks and cobwebs are such things. It
+            also keeps the faint ones among the objects.
         count: The number of objects in a closed arena. There are then exactly so many identities,
             each with a row in every frame.
         per_region: Each region is an arena with `count` objects. A count of 1 implies that for
@@ -131,7 +132,7 @@ class Monitor:
             )
             spanning = math.ceil((_FLICKER - TIME_MARGIN) / max(period, _FLICKER / _MIN_FRAMES))
             pixels, needed = foreground(stack[t]).view(np.uint8), int(self._min_frames or spanning)
-            picture = None if pictures is None else _kernel_ready(pictures[t])
+            picture = None if pictures is None else frame_ready(pictures[t])
             linked = self._linker.step(pixels, picture, period, needed)
             judged = None if self._in_place else picture
             self._collect(self._identities.step(self._last, linked, needed, judged), activity)
@@ -221,20 +222,11 @@ def _count(count: int | None, per_region: bool, zones: Zones) -> Count | None:
 
 
 def _pictures(video: ArrayLike, shape: tuple[int, ...]) -> Array:
-    """Return the frames of masks of this shape as `(T, H, W, C)`."""
+    """Return the frames of masks of this shape, time first."""
     frames = real_array(video, "the video")
     if frames.shape[: len(shape)] != shape or frames.ndim > len(shape) + 1:
         raise InputError(f"the video has shape {frames.shape}, but the masks have {shape}")
-    frames = frames if len(shape) == 3 else frames[None]
-    return frames if frames.ndim == 4 else frames[..., None]
-
-
-def _kernel_ready(picture: Array) -> Array:
-    return read_only(
-        np.ascontiguousarray(
-            picture, None if picture.dtype in (np.uint8, np.uint16) else np.float32
-        )
-    )
+    return frames if len(shape) == 3 else frames[None]
 
 
 def _per_frame(given: ArrayLike | None, default: Array, name: str) -> Array:

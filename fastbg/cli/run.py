@@ -99,7 +99,7 @@ def add_parser(subparsers: Any) -> None:
         "--in-place",
         action="store_true",
         default=None,
-        help="let small things that stay in one place start events too",
+        help="let small or faint things that stay in one place be objects and start events",
     )
     add("--max-gap", type=_seconds, metavar="SECONDS", help="quiet that ends an event (default: 1)")
 

@@ -182,8 +182,8 @@ class Folder:
         write_png(self.path / STILL, cast(still, like.dtype) if exact else to_rgb(still, levels))
         if self._heat and "heatmap" in self.kinds:
             write_png(self.path / Output("heatmap", "png").name, self._heat.over(still, levels))
-        if self._heat and self._summary:
+        if self._heat and self._summary and self._monitor:
             from fastbg.run.report import render
 
-            page = render(self.record, self._summary, self.setup, still, self._heat)
+            page = render(self.record, self._summary, self.setup, self._monitor, still, self._heat)
             write_whole(self.path / Output("report", "html").name, page)

@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 
 from fastbg._core.arrays import Array
-from fastbg.activity import Annotator, Event, Track
+from fastbg.activity import Annotator, Event, Monitor, Track
 from fastbg.activity.drawing import colour_of
 from fastbg.pictures import to_rgb
 from fastbg.run.setup import Setup
@@ -35,7 +35,12 @@ def _figure(value: float) -> str:
 
 
 def render(
-    record: Mapping[str, Any], summary: Summary, setup: Setup, still: Array, heat: Heat
+    record: Mapping[str, Any],
+    summary: Summary,
+    setup: Setup,
+    monitor: Monitor,
+    still: Array,
+    heat: Heat,
 ) -> bytes:
     """Return the page."""
     environment = jinja2.Environment(
@@ -56,7 +61,7 @@ def render(
     heights = [round(100 - 100 * share / (peak or 1), 1) for _, share in summary.bars]
     page = environment.get_template("report.html").render(
         run=record,
-        still=jpeg_address(Annotator(setup.monitor()).draw(to_rgb(still, setup.levels)), _PICTURE),
+        still=jpeg_address(Annotator(monitor).draw(to_rgb(still, setup.levels)), _PICTURE),
         heat=jpeg_address(heat.over(still, setup.levels), _PICTURE),
         heat_colours=",".join(f"rgb({r} {g} {b})" for r, g, b in HEAT),
         # The colours go by the root of the count.

@@ -64,7 +64,7 @@ class Setup:
             scored=cdnet.scored() if cdnet else None,
         )
 
-    def monitor(self, *, tracks: bool = False) -> Monitor:
+    def monitor(self, *, tracks: bool) -> Monitor:
         """Return a new finder of objects and events."""
         return Monitor(self.zones.shape, source_shape=self.full_shape, tracks=tracks, **self.watch)
 
