@@ -175,7 +175,9 @@ def overlap(data: Path, scratch: Path) -> None:
 
     header = "frames", "decode, s", "separate, s", "encode, s", "`run`, s"
     ratios = "to the slowest part", "to its CPU time over all cores"
-    print_table((*header, *ratios), map(row, FILMS, (6800, 576)), "`fastbg run` and its parts")
+    print_table(
+        (*header, *ratios), map(row, FILMS, (6800, 576), strict=True), "`fastbg run` and its parts"
+    )
 
 
 def events(data: Path, scratch: Path) -> None:

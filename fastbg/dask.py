@@ -12,7 +12,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from operator import itemgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,8 +38,6 @@ try:
 except ImportError as error:
     raise ImportError('fastbg.dask needs Dask; run: pip install "fastbg[dask]"') from error
 
-T = TypeVar("T")
-R = TypeVar("R")
 
 _ARRAYS = ("mask", "shadow", "background", "foreground", "still", "video")
 
@@ -138,7 +136,7 @@ def connect(address: str) -> Any:
 
 def remote_parts(
     client: Any, pending: Iterable[Chunk], plan: Plan, keep: set[str]
-) -> Generator[Part, None, None]:
+) -> Generator[Part]:
     """Keep every thread of the cluster busy, and yield the parts in order."""
     plan = _batch(plan)
     running: deque[Any] = deque()
@@ -156,7 +154,9 @@ def remote_parts(
         client.cancel(list(running))
 
 
-def each(client: Any, function: Callable[[T], R], items: Iterable[T]) -> list[Callable[[], R]]:
+def each[T, R](
+    client: Any, function: Callable[[T], R], items: Iterable[T]
+) -> list[Callable[[], R]]:
     """Start a task for each item, and return the functions that wait for their results."""
     return [partial(_result, client.submit(function, item, pure=False)) for item in items]
 

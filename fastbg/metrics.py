@@ -36,7 +36,7 @@ class Score:
     misses: int = 0
     rejections: int = 0
 
-    def __add__(self, other: "Score") -> "Score":
+    def __add__(self, other: Score) -> Score:
         return Score(
             self.hits + other.hits,
             self.false_alarms + other.false_alarms,

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def convergence(result: Separation, axes: "Axes | None" = None) -> "Axes":
+def convergence(result: Separation, axes: Axes | None = None) -> Axes:
     """Plot the residual and the change at each iteration, against the tolerance.
 
     Args:
@@ -34,7 +34,7 @@ def convergence(result: Separation, axes: "Axes | None" = None) -> "Axes":
     return axes
 
 
-def spectrum(result: DMDSeparation, axes: "Axes | None" = None) -> "Axes":
+def spectrum(result: DMDSeparation, axes: Axes | None = None) -> Axes:
     """Plot each mode's frequency against its growth. The background's modes are ringed.
 
     Args:
@@ -56,7 +56,7 @@ def spectrum(result: DMDSeparation, axes: "Axes | None" = None) -> "Axes":
     return axes
 
 
-def _new_axes() -> "Axes":
+def _new_axes() -> Axes:
     try:
         from matplotlib import pyplot
     except ImportError as error:

@@ -14,12 +14,14 @@ from fastbg.metrics import score
 STREET = Scene(60, 48, 64, speed=2, object_size=0.4, objects=2)
 
 
-@pytest.fixture(params=["strict", "torch", "cuda"])
+@pytest.fixture(params=["strict", "torch", "cuda", "cupy"])
 def put(request):
     """Moves a NumPy array to a device. Strict arrays refuse to mix with NumPy's, as a GPU's do."""
     if request.param == "strict":
         device = array_api_strict.Device("device1")
         return lambda array: array_api_strict.asarray(array, device=device)
+    if request.param == "cupy":
+        return pytest.importorskip("cupy").asarray
     torch = pytest.importorskip("torch")
     if request.param == "torch":
         return torch.tensor

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypedDict
 
 import numpy as np
@@ -9,7 +10,6 @@ import psutil
 from numpy.typing import ArrayLike, DTypeLike
 
 from fastbg._core.arrays import Array, Progress
-from fastbg._core.caching import cached_property
 from fastbg.errors import InputError
 
 MAX_CHANNELS = 4
@@ -204,7 +204,7 @@ class Clip:
     @classmethod
     def of(
         cls, video: ArrayLike, common: Common, *, matrix: bool = False, min_frames: int = 3
-    ) -> "Clip":
+    ) -> Clip:
         """Check `video`. With `matrix`, a 2-D array of one frame a row is accepted too."""
         options = Options(**common)
         array = real_array(video)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 
-def write_whole(path: Path, content: bytes | bytearray) -> None:
+def write_whole(path: Path, content: bytes | bytearray | memoryview) -> None:
     """Write a file so that it is never seen half done."""
     unfinished = path.with_name(f".{path.name}.part")
     try:

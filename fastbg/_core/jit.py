@@ -19,7 +19,7 @@ import types
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numba
 from numba import prange
@@ -28,8 +28,6 @@ from numba.np.ufunc import parallel as numba_pool
 
 __all__ = ["inner", "kernel", "kernel_threads", "prange", "serial", "summing", "thread_count"]
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
 # Only explicit `prange` loops go parallel. Rewriting array expressions too is slow to compile.
 _PRANGE_ONLY = ParallelOptions(False)
@@ -100,12 +98,12 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
         return numba.njit(**shared | options)(function)
 
 
-def serial(function: Callable[..., R]) -> Callable[..., R]:
+def serial[R](function: Callable[..., R]) -> Callable[..., R]:
     """Compile a single-threaded function, for kernels or Python to call."""
     return _compile(function)
 
 
-def inner(function: Callable[..., R]) -> Callable[..., R]:
+def inner[R](function: Callable[..., R]) -> Callable[..., R]:
     """Compile a function that allocates nothing, and that only compiled code may call.
 
     It counts no references to its arrays, which would cost more than a short loop.
@@ -113,12 +111,12 @@ def inner(function: Callable[..., R]) -> Callable[..., R]:
     return _compile(function, _nrt=False, no_cpython_wrapper=True)
 
 
-def summing(function: Callable[..., R]) -> Callable[..., R]:
+def summing[R](function: Callable[..., R]) -> Callable[..., R]:
     """Compile a function whose floating-point sums may be reordered, so that they vectorise."""
     return _compile(function, _nrt=False, fastmath={"reassoc", "nsz"}, forceinline=True)
 
 
-def kernel(function: Callable[P, R]) -> Callable[P, R]:
+def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function whose `prange` loops run in parallel. Only Python can call it.
 
     Its result must not depend on the thread count, so sum into one slot per iteration.

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ from fastbg.activity.records import Crossing, Sighting
 from fastbg.errors import InputError
 
 #: A text file, or the two `(x, y)` ends of each line by its name.
-Lines: TypeAlias = str | os.PathLike[str] | Mapping[str, ArrayLike]
+type Lines = str | os.PathLike[str] | Mapping[str, ArrayLike]
 
 _EXAMPLE = "write a name, a colon and two x,y ends, as in 'gate: 0,150 320,150'"
 #: An object has left a line once its box is so many pixels clear of it.

@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from fastbg.activity.identities import Decided
 from fastbg.activity.records import Moment, Track
@@ -31,7 +31,7 @@ class PixelSize(NamedTuple):
 
 
 #: Text such as "0.5cm", or the width and height of a pixel with their unit.
-Scale: TypeAlias = str | tuple[float, float, str]
+type Scale = str | tuple[float, float, str]
 
 
 def pixel_size(scale: Scale | None) -> PixelSize:

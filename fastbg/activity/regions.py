@@ -4,20 +4,20 @@ import os
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbg._core.arrays import Array
-from fastbg._core.caching import cached_property
 from fastbg._core.clip import real_array, require_frame_size
 from fastbg.activity.outlines import read_outlines
 from fastbg.errors import InputError
 
 #: A file, a polygon or a boolean mask; a list of those; or polygons and masks by name.
-Areas: TypeAlias = str | os.PathLike[str] | Mapping[str, ArrayLike] | Sequence[ArrayLike] | Array
+type Areas = str | os.PathLike[str] | Mapping[str, ArrayLike] | Sequence[ArrayLike] | Array
 
 #: The name that marks an ignored area among regions, in any letter case.
 IGNORE = "ignore"
@@ -45,7 +45,7 @@ class Zones:
         regions: Areas | None,
         ignore: Areas | None,
         source_shape: tuple[int, ...],
-    ) -> "Zones":
+    ) -> Zones:
         """Draw the areas, given in `source_shape`'s pixels. The smaller region wins an overlap."""
         if len(shape) != 2 or min(shape) < 1:
             raise InputError(f"shape is {shape}; pass the masks' (height, width)")

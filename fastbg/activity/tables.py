@@ -8,12 +8,12 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from fastbg.activity.records import Crossing, Event, Sighting, Track
 from fastbg.errors import InputError
 
-RecordType: TypeAlias = type[Sighting] | type[Event] | type[Track] | type[Crossing]
+type RecordType = type[Sighting] | type[Event] | type[Track] | type[Crossing]
 
 #: The field of each record that holds the user's own text.
 _TEXT_FIELDS = {Sighting: "region", Event: "region", Track: "unit", Crossing: "line"}

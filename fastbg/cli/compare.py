@@ -100,7 +100,7 @@ def _line(method: str, row: dict[str, Any], frames: int) -> str:
     return line + ("" if row["converged"] else "  did not converge")
 
 
-def _plans(arguments: argparse.Namespace) -> list["Plan"]:
+def _plans(arguments: argparse.Namespace) -> list[Plan]:
     from fastbg._core.threads import check_threads
     from fastbg.methods.table import METHODS
     from fastbg.streaming.plan import Plan
@@ -132,7 +132,7 @@ def _sheet_path(arguments: argparse.Namespace) -> Path:
     return sheet
 
 
-def _truth(arguments: argparse.Namespace) -> "Truth | None":
+def _truth(arguments: argparse.Namespace) -> Truth | None:
     from fastbg.evaluation.scoring import Truth
     from fastbg.io.cdnet import CdnetFolder
 
@@ -143,8 +143,8 @@ def _truth(arguments: argparse.Namespace) -> "Truth | None":
 
 
 def _read(
-    arguments: argparse.Namespace, truth: "Truth | None"
-) -> tuple["Array", list[int], tuple[int, int]]:
+    arguments: argparse.Namespace, truth: Truth | None
+) -> tuple[Array, list[int], tuple[int, int]]:
     """Return the frames, their numbers, and their `(width, height)` before any resizing."""
     import numpy as np
 

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg._core.caching import cached_property
 from fastbg._core.clip import require_frame_size, require_memory, require_positive
 from fastbg.datasets.stage import Stage
 from fastbg.errors import InputError

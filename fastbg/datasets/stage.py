@@ -36,7 +36,7 @@ class _Actor:
 class Stage:
     """The painted world of a scene, which is larger than the view if the camera moves."""
 
-    def __init__(self, scene: "Scene") -> None:
+    def __init__(self, scene: Scene) -> None:
         self.scene = scene
         reach = math.hypot(scene.height, scene.width) / 2 * math.radians(scene.roll)
         self.margin = math.ceil(_SHAKE_LIMIT * (scene.jitter + reach))

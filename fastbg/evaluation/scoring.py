@@ -48,7 +48,7 @@ class Truth:
     cdnet: CdnetFolder | None
 
     @classmethod
-    def at(cls, path: str | os.PathLike[str]) -> "Truth":
+    def at(cls, path: str | os.PathLike[str]) -> Truth:
         """Open a CDnet folder, an .npz of `frames` and `labels`, or any input of labels."""
         path = Path(path)
         if path.name.lower() == "groundtruth" and CdnetFolder.at(path.absolute().parent):

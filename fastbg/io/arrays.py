@@ -27,7 +27,7 @@ class ArrayReader(Reader):
         self._kind: tuple[tuple[int, ...], np.dtype] | None = None
         self.count = len(frames) if isinstance(frames, Sized) else None
 
-    def entries(self) -> Generator[Entry, None, None]:
+    def entries(self) -> Generator[Entry]:
         for number, frame in enumerate(self._frames):
             yield Entry(number, None, partial(self._picture, number, frame))
 
@@ -63,7 +63,7 @@ class NpyReader(Reader):
             real_array(np.broadcast_to(np.zeros((), self._dtype), self._shape))
         self.count = self._shape[0]
 
-    def entries(self) -> Generator[Entry, None, None]:
+    def entries(self) -> Generator[Entry]:
         if self._fortran:  # each frame is spread over the whole file
             with reading(self.path, ".npy"):
                 mapped = np.load(self.path, mmap_mode="r")

@@ -29,7 +29,7 @@ class CdnetFolder:
     groundtruth: Path | None
 
     @classmethod
-    def at(cls, path: Path) -> "CdnetFolder | None":
+    def at(cls, path: Path) -> CdnetFolder | None:
         """Return the sequence at `path`, or None if there is none."""
         frames = _child(path, "input") if path.is_dir() else None
         if frames is None or not frames.is_dir():
@@ -37,7 +37,7 @@ class CdnetFolder:
         return cls(path, frames, _child(path, "groundtruth"))
 
     @classmethod
-    def under(cls, root: Path, levels: int = 3) -> list["CdnetFolder"]:
+    def under(cls, root: Path, levels: int = 3) -> list[CdnetFolder]:
         """Return the sequences at `root` or up to `levels` below: dataset, category, name."""
         if sequence := cls.at(root):
             return [sequence]

@@ -83,7 +83,7 @@ class ImageReader(Reader):
         self.count = len(files)
         self._first: Array | None = None
 
-    def entries(self) -> Generator[Entry, None, None]:
+    def entries(self) -> Generator[Entry]:
         numbers: Sequence[int] = range(len(self.files))
         if all(re.fullmatch(r"(in|gt|bin)(?!0+$)\d{6}", file.stem.lower()) for file in self.files):
             numbers = [(file_number(file) or 0) - 1 for file in self.files]

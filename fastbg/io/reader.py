@@ -58,7 +58,7 @@ class Reader(ABC):
         self.size_changes: set[int] = set()  # by the numbers of the frames
 
     @abstractmethod
-    def entries(self) -> Generator[Entry, None, None]:
+    def entries(self) -> Generator[Entry]:
         """Yield the frames in order. Each can be loaded later too, but holds memory till then."""
 
     def report(self, problem: str) -> None:

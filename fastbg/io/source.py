@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, takewhile
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from fastbg.io.cdnet import CdnetFolder
 from fastbg.io.reader import DEFAULT_RATE, Entry, Look, Reader, reading, resized
 
 #: A path, a pattern, a stream's address, a list of picture files, an array or an iterator.
-Input: TypeAlias = str | os.PathLike[str] | Iterable[Any]
+type Input = str | os.PathLike[str] | Iterable[Any]
 
 
 class Frame(NamedTuple):
@@ -161,7 +161,7 @@ class Source:
         """The numbers of the frames so far that were stored at another size than the one before."""
         return self._reader.size_changes
 
-    def unloaded(self, stopped: Callable[[], bool] = lambda: False) -> Generator[Entry, None, None]:
+    def unloaded(self, stopped: Callable[[], bool] = lambda: False) -> Generator[Entry]:
         """Yield the frames, each to be loaded only if it is needed, soon."""
         with closing(self._reader.entries()) as entries:
             for entry, depth, time in self._chosen(takewhile(lambda _: not stopped(), entries)):

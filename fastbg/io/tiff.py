@@ -105,7 +105,7 @@ class TiffReader(Reader):
         if pages // self._channels > self.count:
             self.count, self._offset = pages // self._channels, start
 
-    def entries(self) -> Generator[Entry, None, None]:
+    def entries(self) -> Generator[Entry]:
         with reading(self.path, "TIFF"), _unlogged():
             file = _open(self.path)
             pages = self._pages(file)

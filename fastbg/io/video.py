@@ -27,15 +27,13 @@ _STREAM_TIMEOUT = 20.0
 _MAX_DISORDER = 0.2
 #: FFmpeg would draw any text file as a film of a terminal.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
-#: PyAV 18, the last for Python 3.11, refuses a file whose tags are not UTF-8 unless told not to.
-_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:2] == "18" else {}
 
 
 def open_container(name: str) -> InputContainer:
     """Open a file with no access to the network, or a stream or a camera by its name."""
     # The limit keeps FFmpeg from decoding a huge frame just to describe it. It counts padding.
     options = {"max_pixels": str(2 * MAX_FRAME_PIXELS)}
-    start = partial(av.open, mode="r", **_LENIENT_TAGS)
+    start = partial(av.open, mode="r")
     if name.startswith(CAMERA):
         device = name.removeprefix(CAMERA)
         driver, address = {
@@ -83,7 +81,7 @@ class VideoReader(Reader):
         self.count = count if 0 < count < (container.size or 0) else None
         return container
 
-    def entries(self) -> Generator[Entry, None, None]:
+    def entries(self) -> Generator[Entry]:
         container, self._opened = self._opened or self._open(), None
         clock = _Clock(1 / (self.rate or DEFAULT_RATE))
         # AVI stores no presentation times, and FFmpeg's guesses at them are out of order.

@@ -1,7 +1,7 @@
 """Measuring the blobs of a mask, and sharing one out among the objects that make it."""
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from fastbg._core.arrays import Array
 from fastbg._core.jit import inner, serial
 
 #: One element of an array with named fields.
-Record: TypeAlias = Any
+type Record = Any
 
 #: A look is the mean of up to three channels in each of three bands, from top to bottom, and then
 #: the logs of the area and of the length. What is not known is NaN.

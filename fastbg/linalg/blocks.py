@@ -2,12 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from fastbg._core.jit import kernel_threads, thread_count
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 #: Values in one piece of work: they fit in cache, and outweigh the cost of a Python call.
 BLOCK_VALUES = 2**18
@@ -19,7 +15,7 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def spread(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+def spread[T, R](function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """Yield `function(item)` in order, so that a sum does not depend on the thread count."""
     threads = min(thread_count(), len(items))
     if threads <= 1:
@@ -35,6 +31,6 @@ def spread(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         yield from pool.map(alone, items)
 
 
-def for_each(function: Callable[[T], object], items: Sequence[T]) -> None:
+def for_each[T](function: Callable[[T], object], items: Sequence[T]) -> None:
     """Call `function` on every item, in parallel."""
     list(spread(function, items))

@@ -85,7 +85,7 @@ class FrameGraph:
     @classmethod
     def of(
         cls, video: Array, neighbours: int = NEIGHBOURS, *, exact: bool | None = None, seed: int = 0
-    ) -> "FrameGraph":
+    ) -> FrameGraph:
         """Build the graph of two or more frames."""
         index, distances = nearest(
             video.reshape(len(video), -1), neighbours, exact=exact, seed=seed
@@ -112,7 +112,7 @@ class WindowGraph:
         neighbours: int = NEIGHBOURS,
         patch_size: int = PATCH_SIZE,
         window: int = WINDOW,
-    ) -> "WindowGraph":
+    ) -> WindowGraph:
         """Build the graph of each frame, of two or more pixels."""
         frames, channels, height, width = video.shape
         offsets = _half_window(window, height, width)
@@ -179,7 +179,7 @@ class WholeFrameGraph:
     @classmethod
     def of(
         cls, video: Array, neighbours: int = NEIGHBOURS, patch_size: int = PATCH_SIZE, seed: int = 0
-    ) -> "WholeFrameGraph":
+    ) -> WholeFrameGraph:
         """Build the graph of each frame, of two or more pixels."""
         _, channels, height, width = video.shape
         points = np.empty((height, width, channels * patch_size**2), np.float32)

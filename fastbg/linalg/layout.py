@@ -50,6 +50,6 @@ def prepare(
     if weights is not None and not weights.all():
         known = np.broadcast_to(weights > 0, video.shape)
         totals, counts = video.sum(axis=0, where=known, dtype=np.float64), known.sum(axis=0)
-        overall = totals.sum() / max(counts.sum(), 1)
+        overall = totals.sum() / max(int(counts.sum()), 1)
         np.copyto(video, np.where(counts, totals / np.maximum(counts, 1), overall), where=~known)
     return video, weights

@@ -5,7 +5,6 @@ of them survive the rule, they come from a subspace that is carried from one cal
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from fastbg._core.arrays import Array
 from fastbg.linalg.blocks import BLOCK_VALUES, for_each, spans, spread
 
 #: `rule(values, step)` shrinks rows of descending singular values, and keeps their order.
-Rule: TypeAlias = Callable[[Array, float], Array]
+type Rule = Callable[[Array, float], Array]
 
 #: Under this tolerance, Gram matrices are in double precision, and subspaces are tracked only...
 _TIGHT = 1e-4

@@ -3,16 +3,13 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from fastbg._core.clip import Options
 from fastbg._core.threads import thread_limit
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
-
-def method(function: Callable[P, R]) -> Callable[P, R]:
+def method[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Apply `threads=` to a function that takes `**common`, and spell those out for `help()`.
 
     The function's docstring must end with its `Args:` section.

@@ -163,7 +163,7 @@ class OnlineSTRPCA:
         saving.write(Path(path), header, self._scenes)
 
     @classmethod
-    def load(cls, path: str | PathLike[str], *, threads: int | None = None) -> "OnlineSTRPCA":
+    def load(cls, path: str | PathLike[str], *, threads: int | None = None) -> OnlineSTRPCA:
         """Read a model that goes on exactly as the saved one would have."""
         check_threads(threads)
         with storage.read(Path(path)) as stored:

@@ -44,7 +44,7 @@ class Scenes:
     relit_for: int = 0  #: frames
 
     @classmethod
-    def of(cls, options: SceneOptions, *states: SceneState) -> "Scenes":
+    def of(cls, options: SceneOptions, *states: SceneState) -> Scenes:
         """Start from known scenes, if any, with the one in sight first."""
         cuts = CutDetector(options.stabilize, options.data_range, min(_PATIENCE, options.hold))
         scenes = cls(options, cuts)

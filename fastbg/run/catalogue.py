@@ -36,7 +36,7 @@ class Output(NamedTuple):
     format: str
 
     @classmethod
-    def parse(cls, text: str) -> "Output":
+    def parse(cls, text: str) -> Output:
         """Read `masks` or `masks.png`."""
         kind, _, format = text.strip().lower().replace(".tiff", ".tif").partition(".")
         kind = "masks" if kind == "mask" else kind
@@ -47,7 +47,7 @@ class Output(NamedTuple):
             raise InputError(f"cannot save {text!r}; choose from {choices}")
         return cls(kind, format)
 
-    def resolved(self, deep: bool) -> "Output":
+    def resolved(self, deep: bool) -> Output:
         """Fill in the default format. For `deep` input it is one that keeps more than 8 bits."""
         keeps_depth = deep and self.kind in ("background", "foreground")
         return self._replace(

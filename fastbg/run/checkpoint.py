@@ -38,7 +38,7 @@ def read_record(folder: Path) -> dict[str, Any]:
     """Return the record of an earlier run, or nothing if there is none of fastbg's."""
     try:
         record = json.loads((folder / RECORD).read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}
     return record if isinstance(record, dict) and "settings" in record else {}
 

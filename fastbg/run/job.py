@@ -34,7 +34,7 @@ class Job:
     #: Lets a job that a cluster starts a second time know its own files.
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
-    def anywhere(self) -> "Job":
+    def anywhere(self) -> Job:
         """Return the job with absolute paths, for a worker that starts in another folder."""
         return replace(
             self,

@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +32,7 @@ from fastbg.streaming.plan import Plan
 CHECKPOINT_INTERVAL = 10.0
 
 #: Separates chunks elsewhere, and yields parts that hold the named arrays.
-Remote: TypeAlias = Callable[[Iterable[Chunk], Plan, set[str]], Generator[Part, None, None]]
+type Remote = Callable[[Iterable[Chunk], Plan, set[str]], Generator[Part]]
 
 
 def run(
@@ -85,7 +85,7 @@ class _Work:
         self.timings = folder.record["timings"]
         self.began = time.perf_counter() - self.timings["total"]
 
-    def parts(self, chunks: Iterator[Chunk], remote: Remote | None) -> Generator[Part, None, None]:
+    def parts(self, chunks: Iterator[Chunk], remote: Remote | None) -> Generator[Part]:
         """Separate the chunks that the folder lacks."""
         names, expected = self.folder.needed_arrays(), self.folder.setup.expected
         lacking = prepared(self._lacking(chunks), self.source, self.plan, self.progress.again)

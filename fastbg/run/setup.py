@@ -37,7 +37,7 @@ class Setup:
     scored: range | None  #: the frames that a CDnet folder scores
 
     @classmethod
-    def of(cls, source: Source, first: Chunk, watch: dict[str, Any]) -> "Setup":
+    def of(cls, source: Source, first: Chunk, watch: dict[str, Any]) -> Setup:
         """Describe a run from its first chunk. A CDnet folder's ROI joins the ignored areas."""
         video = first.video
         shape = video.shape[1:3]

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg._core.caching import cached_property
 from fastbg.scene.camera import Camera, Canvas
 from fastbg.scene.comparison import Comparison
 from fastbg.scene.detail import Detail

@@ -28,7 +28,7 @@ class FittedRun(NamedTuple):
     stray: bool
     rank: int  #: as in `Sample`
 
-    def within(self, frames: range) -> "FittedRun":
+    def within(self, frames: range) -> FittedRun:
         """Return the part that lies in `frames`, counted from their start."""
         first, stop = max(self.frames.start, frames.start), min(self.frames.stop, frames.stop)
         guesses = self.guesses[first - self.frames.start : stop - self.frames.start]

@@ -81,7 +81,7 @@ class Camera:
     still: bool  #: whether the reference is free of objects
 
     @classmethod
-    def of(cls, grey: Array, radius: int, *, still: bool = False) -> "Camera":
+    def of(cls, grey: Array, radius: int, *, still: bool = False) -> Camera:
         """Take a picture that is pooled over `radius` pixels as the reference."""
         return cls(reference_points(np.ascontiguousarray(grey)), radius, still)
 
@@ -132,7 +132,7 @@ class Canvas:
     margins: tuple[int, int] = (0, 0)  #: pixels on each side in x and in y, in whole cells
 
     @classmethod
-    def around(cls, frame: Grid, motions: Array) -> "Canvas":
+    def around(cls, frame: Grid, motions: Array) -> Canvas:
         """Make room for frames with these motions. Shifts below a radius are not worth it."""
         shifts = np.abs(corner_shifts(inverse(motions), frame)).max(axis=(0, 2))
         shifts = np.minimum(shifts, (frame.width / 2, frame.height / 2))

@@ -24,13 +24,13 @@ class Comparison:
     lighting: Array  #: `(n, C + 1, rows, W)`
     gains: Array  #: `(n,)` float32: the exposure of each frame as a whole
 
-    def at(self, frames: slice | Array) -> "Comparison":
+    def at(self, frames: slice | Array) -> Comparison:
         """Return the comparison of some of the frames."""
         stills = self.stills if len(self.stills) == 1 else self.stills[frames]
         levels, lighting, gains = self.levels[frames], self.lighting[frames], self.gains[frames]
         return Comparison(self.grid, self.scale, levels, stills, lighting, gains)
 
-    def parts(self) -> list["Comparison"]:
+    def parts(self) -> list[Comparison]:
         """Cut the frames into batches that fit in cache."""
         return [self.at(batch) for batch in self.grid.batches(len(self.levels))]
 

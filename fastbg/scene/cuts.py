@@ -7,12 +7,12 @@ One still image can serve a view.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg._core.caching import cached_property
 from fastbg.scene.camera import IDENTITY, Alignment, Camera, compose, travel
 from fastbg.scene.frames import Grid, Scale, Survey
 from fastbg.scene.lighting import Ratios
@@ -41,7 +41,7 @@ _REMEMBERED = 4
 _PASSING = 48
 
 #: Returns an `(H, W, C)` frame, as `kernel_ready` gives it.
-Loader: TypeAlias = Callable[[], Array]
+type Loader = Callable[[], Array]
 
 
 class Verdict(NamedTuple):
@@ -97,7 +97,7 @@ class Landmarks:
     def survey(self, frame: Array) -> Survey:
         return self.grid.survey(self.scale.load(frame[None]))
 
-    def step(self, survey: Survey, earlier: Survey) -> "_Step":
+    def step(self, survey: Survey, earlier: Survey) -> _Step:
         """Compare a frame with an earlier one of this scene."""
         ratios = Ratios.of(survey, earlier)
         changes = np.sort(np.abs(ratios.local_brightness()[0]), axis=None)

@@ -22,7 +22,7 @@ class Detail:
     counts: Array  #: `(C, H / 2, W / 2)` of frames that showed each square
 
     @classmethod
-    def blank(cls, canvas: Canvas, scale: Scale, shape: tuple[int, ...]) -> "Detail":
+    def blank(cls, canvas: Canvas, scale: Scale, shape: tuple[int, ...]) -> Detail:
         """Start with none, for `(H, W, C)` frames that are worked on as `canvas`."""
         if scale.halved:
             across, down = canvas.margins
@@ -33,7 +33,7 @@ class Detail:
         ratios = np.ones((channels, grid.height, grid.width), np.float32)
         return cls(canvas, ratios, np.zeros(ratios[:, ::2, ::2].shape, np.float32))
 
-    def copy(self) -> "Detail":
+    def copy(self) -> Detail:
         return Detail(self.canvas, self.ratios.copy(), self.counts.copy())
 
     def learn(self, levels: Array, motions: Array, backgrounds: Array) -> None:

@@ -71,7 +71,7 @@ class Detector(NamedTuple):
         mended: bool = False,
         youth: float = 0.0,
         unrest: float = 0.0,
-    ) -> "Detector":
+    ) -> Detector:
         """Derive it for a still that may be `mended` of ghosts.
 
         `youth` is 1 for a model that has only begun to learn, and `unrest` for a moving camera.

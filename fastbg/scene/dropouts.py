@@ -34,7 +34,7 @@ class Usual(NamedTuple):
     grey: Array  #: a pooled picture
 
     @classmethod
-    def of(cls, survey: Survey, scale: Scale) -> "Usual":
+    def of(cls, survey: Survey, scale: Scale) -> Usual:
         """Take what most of each band has in most of these pictures. That is no object's."""
         texture = np.sort(np.sort(_bands(survey))[..., 1], axis=0)[len(survey.greys) // 2]
         # Steps that 8 bits would wipe out are no sign that a frame must have any.

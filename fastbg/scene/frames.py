@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg._core.caching import cached_property
 from fastbg._core.clip import spread_sample, value_range
 from fastbg.kernels.halving import load_halved
 from fastbg.kernels.levels import TOP_LEVEL, Units, load_levels
@@ -52,7 +52,7 @@ class Scale:
     halved: bool  #: whether each level is the mean of 2x2 pixels
 
     @classmethod
-    def of(cls, frames: Array | Sequence[Array], data_range: float | None) -> "Scale":
+    def of(cls, frames: Array | Sequence[Array], data_range: float | None) -> Scale:
         """Fit the map to some `(H, W, C)` frames.
 
         Three channels are colours, and share a map. Any other, such as depth, has its own.
@@ -98,7 +98,7 @@ class Scale:
         """The map, as kernels take it."""
         return Units(self.black, self.per_unit)
 
-    def grid(self, shape: tuple[int, ...]) -> "Grid":
+    def grid(self, shape: tuple[int, ...]) -> Grid:
         """Return the size at which `(H, W, C)` frames are worked on."""
         return Grid.of(*(-(-side // (1 + self.halved)) for side in shape[:2]))
 
@@ -139,7 +139,7 @@ class Survey(NamedTuple):
     greys: Array  #: `(n, h, w)` pictures, pooled over squares whose side is the radius
     colours: Array  #: `(n, C, rows, columns)` mean levels of each cell
 
-    def at(self, frames: slice | Array) -> "Survey":
+    def at(self, frames: slice | Array) -> Survey:
         """Return the summaries of some of the frames."""
         return Survey(self.greys[frames], self.colours[frames])
 
@@ -153,7 +153,7 @@ class Grid:
     radius: int  #: pixels over which evidence is pooled, gaps are closed and outlines are blurred
 
     @classmethod
-    def of(cls, height: int, width: int) -> "Grid":
+    def of(cls, height: int, width: int) -> Grid:
         """Choose the radius for frames of this size."""
         return cls(height, width, max(1, round(math.sqrt(height * width) / _SIDE_PER_RADIUS)))
 

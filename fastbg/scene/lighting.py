@@ -45,7 +45,7 @@ class Ratios(NamedTuple):
     texture: Array  #: `(n,)` the share of cells whose texture matches
 
     @classmethod
-    def of(cls, frames: Survey, reference: Survey) -> "Ratios":
+    def of(cls, frames: Survey, reference: Survey) -> Ratios:
         """Compare frames with the first picture of `reference`."""
         shape = frames.colours.shape
         ratios = cls(

@@ -48,7 +48,7 @@ class Looks(NamedTuple):
     span: float  #: levels from there to its bright end
 
     @classmethod
-    def of(cls, still: Survey, grid: Grid) -> "Looks":
+    def of(cls, still: Survey, grid: Grid) -> Looks:
         (rows, columns), grey = grid.blocks, still.greys[0]
         beyond = (0, 2 * rows + 1 - len(grey)), (0, 2 * columns + 1 - grey.shape[1])
         grey = np.pad(grey, beyond, "edge")

@@ -56,7 +56,7 @@ class Noise(NamedTuple):
     between: Array  #: as `swarms.between_specks` gives it
 
     @classmethod
-    def guess(cls, summaries: Array, known: Array, looks: Looks, *, even: bool = False) -> "Noise":
+    def guess(cls, summaries: Array, known: Array, looks: Looks, *, even: bool = False) -> Noise:
         """Start from each block's quietest `known` frames, with no masks yet.
 
         If the noise is to be `even`, no block may be much noisier than most. What differs from a
@@ -90,7 +90,7 @@ class Noise(NamedTuple):
         floors = np.maximum(quanta * scale.quantum, 1).astype(np.float32) ** 2
         return np.maximum(self.variances, floors[:, None, None])
 
-    def learnt(self, summaries: Array, visible: Array, scale: Scale, memory: float) -> "Noise":
+    def learnt(self, summaries: Array, visible: Array, scale: Scale, memory: float) -> Noise:
         """Fold in the `visible` blocks. The past weighs as at most `memory` frames."""
         sums = np.empty_like(self.variances)
         sum_squares(summaries, visible, tuning.LEARNING.clip**2 * self.floored(scale), sums)
@@ -98,7 +98,7 @@ class Noise(NamedTuple):
         variances = (past * self.variances + _blurred(sums)) / (past + count)
         return Noise(variances, past + count, self.between)
 
-    def restrained(self, guess: "Noise", scale: Scale) -> "Noise":
+    def restrained(self, guess: Noise, scale: Scale) -> Noise:
         """Let no block outgrow its guess by much more than those around it have."""
         first = guess.floored(scale)
         growth = tuning.LEARNING.growth * np.maximum(_widespread(self.variances / first), 1)

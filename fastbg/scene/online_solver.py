@@ -68,7 +68,7 @@ class Basis:
     cross: Array  #: the sum of (x - f) v'
 
     @classmethod
-    def start(cls, shape: tuple[int, ...], mode: int) -> "Basis":
+    def start(cls, shape: tuple[int, ...], mode: int) -> Basis:
         """Start from faint smooth waves, as if each had been seen once."""
         vectors = np.ascontiguousarray(_waves(shape, mode))
         vectors *= 0.3 / math.sqrt(len(vectors))
@@ -104,7 +104,7 @@ class OnlineSolver:
     foregrounds: Array  #: likewise
 
     @classmethod
-    def start(cls, shape: tuple[int, ...], learning: Learning) -> "OnlineSolver":
+    def start(cls, shape: tuple[int, ...], learning: Learning) -> OnlineSolver:
         """Start as if the window held nothing but even light."""
         window = np.zeros((WINDOW, *shape), np.float32)
         return cls([Basis.start(shape, mode) for mode in learning.modes], window, window.copy())

@@ -35,7 +35,7 @@ class SceneOptions(NamedTuple):
         solver: Solver = Solver(),  # noqa: B008
         basis_update: Any = "closed",
         modes: Sequence[int] = (3,),
-    ) -> "SceneOptions":
+    ) -> SceneOptions:
         """Check the options, and make plain Python values of them."""
         require_positive(hold=hold, sparsity=solver.sparsity, tol=solver.tol)
         require_weight(spatial=solver.spatial, temporal=solver.temporal)
@@ -58,7 +58,7 @@ class SceneOptions(NamedTuple):
         )
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any], solver: Solver) -> "SceneOptions":
+    def from_plain(cls, plain: dict[str, Any], solver: Solver) -> SceneOptions:
         """Undo `plain`, which leaves out the solver's."""
         common = Options(plain["sensitivity"], plain["min_area"], data_range=plain["data_range"])
         own = {name: plain[name] for name in ("stabilize", "hold", "basis_update", "modes")}

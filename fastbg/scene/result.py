@@ -1,12 +1,12 @@
 """The result of a `SceneModel`, and so of `strpca`, of streaming and of the online model."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg._core.caching import cached_property
 from fastbg._core.clip import Clip, require_memory
 from fastbg.kernels.outline import OBJECT, SHADOW
 from fastbg.scene.background import Background
@@ -40,7 +40,7 @@ class SceneSeparation(Separation):
         clip: Clip,
         labels: Array,
         shots: Sequence[Shot],
-        model: "SceneModel | None",
+        model: SceneModel | None,
         parameters: Mapping[str, Any],
         *,
         shadows: bool = True,

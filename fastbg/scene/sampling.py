@@ -130,7 +130,7 @@ class Scout:
         self._last_view = -1  # of the frames that have been handed out
         self._ranking, self._latest = _Ranking(), np.empty(0)
 
-    def copy(self) -> "Scout":
+    def copy(self) -> Scout:
         """Return a scout that goes on by itself. The frames are shared."""
         frames = (glimpse.kept for view in self._views.values() for glimpse in view.glimpses)
         return copy.deepcopy(self, {id(x): x for x in (*frames, *self._skipped, *self._verdicts)})

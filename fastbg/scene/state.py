@@ -45,7 +45,7 @@ class Memory(NamedTuple):
     @classmethod
     def start(
         cls, background: Background, lightings: Array, counts: Array, learning: Learning
-    ) -> "Memory":
+    ) -> Memory:
         grid = background.grid
         rows = np.zeros((RANK, math.prod(grid.cells)), np.float32)
         rows[: len(lightings)] = lightings

@@ -12,7 +12,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from threading import Event
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class Cut:
         return past[past * _GOLDEN_RATIO % 1 * len(past) < self.context]
 
 
-CutFor: TypeAlias = Callable[[Array], Cut]
+type CutFor = Callable[[Array], Cut]
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Chunk:
     times: Array
     seconds: float = 0.0  #: that it took to read
     size_changes: frozenset[int] = frozenset()  #: as `Source` has them
-    runs: "tuple[FittedRun, ...]" = ()  #: for `strpca`, which needs no context
+    runs: tuple[FittedRun, ...] = ()  #: for `strpca`, which needs no context
     rank: int = 0  #: as `Part` has it
 
     @property
@@ -80,19 +80,19 @@ class Chunk:
         """Whether each frame is known to start a scene."""
         return [number in self.size_changes for number in self.numbers.tolist()]
 
-    def after(self, start: int) -> "Chunk":
+    def after(self, start: int) -> Chunk:
         """Return the chunk with its frames before `start` as context."""
         own = slice(max(start - self.start, 0), None)
         numbers, times = self.numbers[own], self.times[own]
         return replace(self, start=self.start + own.start, numbers=numbers, times=times)
 
 
-def chunks(source: Source, cut_for: CutFor) -> Generator[Chunk, None, None]:
+def chunks(source: Source, cut_for: CutFor) -> Generator[Chunk]:
     """Yield the chunks of a source, cut as `cut_for(first picture)` says."""
     yield from filter(None, _steps(source, iter(source), cut_for))
 
 
-def chunks_ahead(source: Source, cut_for: CutFor) -> Generator[Chunk, None, None]:
+def chunks_ahead(source: Source, cut_for: CutFor) -> Generator[Chunk]:
     """Yield what `chunks` does, while a thread reads on. Let go of each before taking the next."""
     abandoned = Event()
     steps = _steps(source, source.until(abandoned.is_set), cut_for)
@@ -108,9 +108,7 @@ def chunks_ahead(source: Source, cut_for: CutFor) -> Generator[Chunk, None, None
             abandoned.set()
 
 
-def _steps(
-    source: Source, frames: Iterator[Frame], cut_for: CutFor
-) -> Generator[Chunk | None, None, None]:
+def _steps(source: Source, frames: Iterator[Frame], cut_for: CutFor) -> Generator[Chunk | None]:
     """Read each chunk in two steps: yield None after its head start, and then the chunk."""
     start, positions = 0, np.arange(0)
     previous: Array = np.empty(0)

@@ -121,7 +121,7 @@ def started(
 
 def prepared(
     pending: Iterable[Chunk], source: Source, plan: Plan, poll: Callable[[], object] = lambda: None
-) -> Generator[Chunk, None, None]:
+) -> Generator[Chunk]:
     """Yield the chunks with all that `separate` needs, here or on another machine."""
     if plan.kind is Kind.SCENE:
         pending = with_models(pending, source, plan.fitter(), plan.common().threads, poll)
@@ -135,7 +135,7 @@ def local_parts(
     progress: Progress | None,
     model: Any = None,
     keep: set[str] | None = None,
-) -> Generator[Part, None, None]:
+) -> Generator[Part]:
     """Separate chunks in this process. `model` and `keep` are as for `separate`."""
 
     def report(chunk: Chunk, done: int, total: int) -> None:

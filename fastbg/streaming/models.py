@@ -28,7 +28,7 @@ def with_models(
     fitter: Fitter,
     threads: int | None,
     poll: Callable[[], object] = lambda: None,
-) -> Generator[Chunk, None, None]:
+) -> Generator[Chunk]:
     """Yield the chunks of a source with their runs. Any at the start may be left out.
 
     If the source can be read twice, the first read runs up to a span ahead, and calls `poll` as it
@@ -71,7 +71,7 @@ def _kept(frame: Array) -> Array:
 
 def _read_ahead(
     source: Source, scout: Scout, poll: Callable[[], object]
-) -> Generator[tuple[int, Run, int], None, None]:
+) -> Generator[tuple[int, Run, int]]:
     """Yield each frame's number, its run, and its time in the runs' count."""
     numbers: deque[int] = deque()
     latest: list[Array] = []

@@ -3,10 +3,10 @@
 import copy
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from fastbg._core.arrays import Array
-from fastbg._core.caching import cached_property
 from fastbg._core.clip import Clip, Options
 from fastbg.device import to_host
 from fastbg.scene.separation import Separation
@@ -72,7 +72,7 @@ class Part(Separation):
     def _build_still(self) -> Array:
         return to_host(self._result.still).reshape(self._clip.frames.shape[1:])
 
-    def only(self, names: Iterable[str]) -> "Part":
+    def only(self, names: Iterable[str]) -> Part:
         """Return a part with these arrays built, and with nothing else held in memory."""
         built = {name: getattr(self, name) for name in names}
         part = copy.copy(self)

@@ -90,7 +90,7 @@ class Plan:
         shared = {k: v for k, v in self.options.items() if k in Options.__dataclass_fields__}
         return Options(**shared, progress=progress)
 
-    def with_still(self, source: Source, like: Array) -> "Plan":
+    def with_still(self, source: Source, like: Array) -> Plan:
         """Return the plan with its still, if any, as an array like this frame."""
         return (
             self if self.still is None else replace(self, still=still_for(source, like, self.still))
@@ -111,7 +111,7 @@ class Plan:
         """The batch method, or the class of the online model."""
         return METHODS[self.method].function
 
-    def for_input(self, input: object) -> "Plan":
+    def for_input(self, input: object) -> Plan:
         """Have the online method answer each frame of a live input at once."""
         at_once = self.kind is Kind.ONLINE and self.chunk is None and is_live(input)
         return replace(self, chunk=1) if at_once else self

@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fastbg._core.caching import cached_property
 from fastbg._core.clip import Clip, Common, Options, frame_layout, value_range
 from fastbg.device import namespace, to_host
 from fastbg.errors import InputError
@@ -28,8 +28,10 @@ _SAMPLE = 4001
 def _sample(values: Any) -> Any:
     pixels = Pixels(values)
     rng = np.random.default_rng(0)
-    rows, columns = (pixels.put(rng.integers(n, size=_SAMPLE)) for n in pixels.matrix.shape)
-    sample = to_host(pixels.xp.astype(pixels.matrix[rows, columns], pixels.dtype))
+    xp, (rows, columns) = pixels.xp, (rng.integers(n, size=_SAMPLE) for n in pixels.matrix.shape)
+    # CUDA cannot index uint16, but it can take from it.
+    taken = xp.take(xp.reshape(pixels.matrix, (-1,)), pixels.put(rows * pixels.size + columns))
+    sample = to_host(xp.astype(taken, pixels.dtype))
     return np.zeros(1) if np.isnan(sample).all() else sample[~np.isnan(sample)]
 
 
@@ -40,7 +42,7 @@ class ForeignClip(Clip):
     @classmethod
     def of(
         cls, video: Any, common: Common, *, matrix: bool = False, min_frames: int = 3
-    ) -> "ForeignClip":
+    ) -> ForeignClip:
         xp, options = namespace(video), Options(**common)
         if options.min_area:
             raise InputError("min_area needs NumPy frames; copy them to the CPU, or leave it out")
@@ -104,5 +106,6 @@ def _majority(masks: Any) -> Any:
     for _ in range(2):
         width, reach = votes.shape[-1], _FILTER // 2
         padded = xp.concat([votes[..., :1]] * reach + [votes] + [votes[..., -1:]] * reach, axis=-1)
-        votes = sum((padded[..., n : n + width] for n in range(1, _FILTER)), padded[..., :width]).mT
+        votes = sum((padded[..., n : n + width] for n in range(1, _FILTER)), padded[..., :width])
+        votes = xp.matrix_transpose(votes)  # CuPy before 14 has no `.mT`
     return votes > _FILTER**2 // 2

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg._core.caching import cached_property
 from fastbg._core.clip import Clip, require_memory
 from fastbg._core.threads import thread_limit
 from fastbg.device import is_foreign, namespace

@@ -9,7 +9,7 @@ import math
 import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from fastbg._core.arrays import Array
 from fastbg.device import namespace, to_host
 from fastbg.methods.dmd.pixels import Pixels
 
-Sensing: TypeAlias = Literal["sparse", "pixel", "gaussian", "uniform", "bernoulli", "srft"]
+Sensing = Literal["sparse", "pixel", "gaussian", "uniform", "bernoulli", "srft"]
 
 #: The columns of a dense matrix that are drawn at once. Changing it changes what a seed draws.
 _DENSE_WIDTH = 2048
@@ -100,7 +100,7 @@ def _gram(block: Any, folds: int) -> Any:
     # In single precision, singular values under a thousandth of the largest would be lost.
     block = xp.astype(block, xp.float64, copy=False)
     shares = (block[:, n * width // folds : (n + 1) * width // folds] for n in range(folds))
-    return xp.stack([share @ share.mT for share in shares])
+    return xp.stack([share @ xp.matrix_transpose(share) for share in shares])
 
 
 def _total(terms: Iterable[Any]) -> Any:

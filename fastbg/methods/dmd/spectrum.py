@@ -7,14 +7,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
 from fastbg._core.arrays import Array
 
-Selection: TypeAlias = Literal["omp", "cv", "zero"]
-Fit: TypeAlias = Literal["median", "first"]
+Selection = Literal["omp", "cv", "zero"]
+Fit = Literal["median", "first"]
 
 #: Shares of the measurements that cross-validation holds out in turn.
 FOLDS = 5
