@@ -1,8 +1,8 @@
 """Readers and writers against bare loops, and `fastbg run` against its parts and DVR-Scan.
 
-python -m benchmarks.files [readers writers overlap events tracking memory seams]
+python -m benchmarks.files [readers writers overlap events tracking clips memory seams]
 
-With no names it runs the first five. `memory` and `seams` take a few minutes each.
+With no names it runs the first six. `memory` and `seams` take a few minutes each.
 """
 
 import itertools
@@ -14,6 +14,7 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import av
@@ -216,6 +217,33 @@ def tracking(data: Path, scratch: Path) -> None:
     print_table(("file", "masks, s", "with all tables, s", "added"), map(row, films), "Tracking")
 
 
+def with_sound(source: Path, path: Path) -> Path:
+    """Give a film's packets a track of noise in AAC."""
+    with av.open(str(source)) as silent, av.open(str(path), "w") as loud:
+        film = loud.add_stream_from_template(silent.streams.video[0])
+        track = loud.add_stream("aac", 48_000, layout="mono")
+        noise = np.random.default_rng(0).normal(0, 0.1, (1, 48_000 * silent.duration // 10**6))
+        heard = av.AudioFrame.from_ndarray(noise.astype("f4"), "fltp", "mono")
+        heard.sample_rate, heard.pts = 48_000, 0
+        loud.mux(track.encode(heard) + track.encode())
+        for packet in (packet for packet in silent.demux(video=0) if packet.size):
+            packet.stream = film
+            loud.mux(packet)
+    return path
+
+
+def clips(data: Path, scratch: Path) -> None:
+    def row(film: str) -> tuple:
+        path, out = with_sound(data / film, scratch / "loud.mp4"), scratch / "out"
+        call = ["run", str(path), "-o", str(out), "-q", "--force", "--save"]
+        jobs = {save: partial(command, [*call, save]) for save in ("events", "events,clips")}
+        plain, more = race(jobs, rounds=4, budget=40).values()
+        return film, len(list((out / "clips").iterdir())), plain, more, f"{more / plain:.2f}x"
+
+    films = *FILMS, "scenes/office/video.mp4", "tracks/pets09/video.mp4"
+    print_table(("file", "clips", "events, s", "with clips, s", "ratio"), map(row, films), "Clips")
+
+
 #: Runs the command, and prints the most memory that it held, in KiB (Linux), and its CPU seconds.
 _PEAK = """import re, sys, time; from fastbg.cli import main; assert not main(sys.argv[1:])
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], time.process_time())"""
@@ -257,9 +285,11 @@ def seams(data: Path, _: Path) -> None:
 
 
 if __name__ == "__main__":
-    tables = {f.__name__: f for f in (readers, writers, overlap, events, tracking, memory, seams)}
+    tables = {
+        f.__name__: f for f in (readers, writers, overlap, events, tracking, clips, memory, seams)
+    }
     arguments = parser(__doc__)
-    arguments.add_argument("tables", nargs="*", default=list(tables)[:5])
+    arguments.add_argument("tables", nargs="*", default=list(tables)[:6])
     chosen = arguments.parse_args()
     for table in chosen.tables:
         with tempfile.TemporaryDirectory() as folder:

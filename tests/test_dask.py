@@ -79,14 +79,14 @@ def test_a_job_whose_worker_died_goes_on_in_its_own_folder(client, local, tmp_pa
     from fastbg.streaming.plan import Plan
 
     def run_and_die_once(job):
-        from fastbg.run import runner
+        from fastbg.run import runner, work
 
         def progress(done, _):
             if done >= 80 and not (tmp_path / "died").exists():
                 (tmp_path / "died").touch()
                 os._exit(1)
 
-        runner.CHECKPOINT_INTERVAL = 0
+        work.CHECKPOINT_INTERVAL = 0
         return runner.run(job, progress)
 
     job = Job(str(write_video(tmp_path / "a.mkv", VIDEO)), tmp_path / "out", Plan(chunk=16))

@@ -1,14 +1,21 @@
-"""Writing a small file safely."""
+"""Writing a file so that it is never seen half done."""
 
+from collections.abc import Buffer, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
-def write_whole(path: Path, content: bytes | bytearray | memoryview) -> None:
-    """Write a file so that it is never seen half done."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield where to write. It becomes `path` if all goes well."""
     unfinished = path.with_name(f".{path.name}.part")
     try:
-        unfinished.write_bytes(content)
+        yield unfinished
         unfinished.replace(path)
-    except BaseException:
+    finally:
         unfinished.unlink(missing_ok=True)
-        raise
+
+
+def write_whole(path: Path, content: Buffer) -> None:
+    with replacing(path) as unfinished:
+        unfinished.write_bytes(content)

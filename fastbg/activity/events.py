@@ -68,6 +68,7 @@ class EventFinder:
 
     def finish(self) -> list[Event]:
         """End every open event."""
+        self.waiting = {}
         return [self._close(region) for region in list(self.ongoing)]
 
     def forget_all_but(self, identities: set[int]) -> None:

@@ -129,7 +129,7 @@ class Identities:
         self._by_serial: dict[int, int] = {}
         self._awaited: list[int] = []
         self._released: dict[int, Row] = {}  # with a count, the last row of each identity
-        self._given = self._frames = 0
+        self.given = self._frames = 0
 
     def step(
         self, moment: Moment, linked: Linked, settled: int, picture: Array | None
@@ -237,8 +237,8 @@ class Identities:
     def _vacant(self, row: Row) -> int:
         if self._count:
             return next((i for i in self._arena(row.region) if i not in self._known), 0)
-        self._given += 1
-        return self._given
+        self.given += 1
+        return self.given
 
     def _lost(self, row: Row, travelled: bool) -> int:
         """Return the nearest identity of a full arena that is out of sight, or else idle, or 0."""
@@ -301,6 +301,14 @@ class Identities:
             }
             yield Decided(moment, sightings, cores, ended, parted)
 
+    @property
+    def are_counted(self) -> bool:
+        return self._count is not None
+
+    def forget(self) -> None:
+        """Await nothing that has been seen so far."""
+        self._candidates, self._known, self._by_serial, self._awaited = {}, {}, {}, []
+
     def held(self, since: int) -> list[Sighting]:
         """Return the sightings in the held frames from this frame's number on, as they stand."""
         recent = (held for held in self._held if held.moment.frame >= since)
@@ -349,7 +357,7 @@ class Identities:
             "awaited": self._awaited,
             "released": list(self._released.items()),
             "travel": self._travel.state(),
-            "given": self._given,
+            "given": self.given,
             "frames": self._frames,
         }
 
@@ -365,6 +373,6 @@ class Identities:
         }
         self._by_serial = {k.serial: identity for identity, k in self._known.items() if k.serial}
         self._released = {identity: Row(*row) for identity, row in state["released"]}
-        self._awaited, self._given = list(state["awaited"]), state["given"]
+        self._awaited, self.given = list(state["awaited"]), state["given"]
         self._frames = state["frames"]
         self._travel.restore(state["travel"])

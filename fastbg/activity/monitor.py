@@ -58,6 +58,7 @@ class Monitor:
         rate: Frames a second, for masks that come without times.
         source_shape: The video's `(H, W)`, if the masks were made from a resized copy. Regions,
             `min_area` and all results are then in the video's pixels.
+        outage: No object or event lasts over a gap of more seconds between two masks.
     """
 
     def __init__(
@@ -78,6 +79,7 @@ class Monitor:
         scale: Scale | None = None,
         rate: float = 25.0,
         source_shape: tuple[int, ...] | None = None,
+        outage: float = math.inf,
     ) -> None:
         require_positive(min_frames=min_frames, rate=rate)
         limits = {"min_area": min_area, "min_duration": min_duration, "max_gap": max_gap}
@@ -95,7 +97,7 @@ class Monitor:
         self._meter = TrackMeter(pixel_size(scale), self.zones.names)
         self._counter = LineCounter(self.lines)
         self._rate, self._min_frames, self._in_place = rate, min_frames, in_place
-        self._measuring = tracks
+        self._measuring, self._outage = tracks, outage
         self._last: Moment | None = None
 
     @property
@@ -126,9 +128,12 @@ class Monitor:
         seconds = _per_frame(times, numbers / self._rate, "times").astype(float).round(6)
         activity = Activity([], [], [], [])
         for t, (number, time) in enumerate(zip(numbers.tolist(), seconds.tolist(), strict=True)):
-            period = max(time - self._last.time, 0) if self._last else 1 / self._rate
+            step = period = max(time - self._last.time, 0) if self._last else 1 / self._rate
+            if self._last and step > self._outage:
+                self._interrupt(activity)
+                period = self._last.period
             self._last = Moment(
-                number, time, self._last.clock + period if self._last else 0.0, period
+                number, time, self._last.clock + step if self._last else 0.0, period
             )
             spanning = math.ceil((_FLICKER - TIME_MARGIN) / max(period, _FLICKER / _MIN_FRAMES))
             pixels, needed = foreground(stack[t]).view(np.uint8), int(self._min_frames or spanning)
@@ -157,6 +162,25 @@ class Monitor:
         activity.tracks.extend(self._meter.finish())
         activity.crossings.extend(self._counter.finish())
         return activity
+
+    def interrupt(self) -> Activity:
+        """End what is in progress, at a gap in the video. Only counted identities last."""
+        self._interrupt(activity := Activity([], [], [], []))
+        return activity
+
+    def _interrupt(self, activity: Activity) -> None:
+        self._collect(self._identities.release(), activity)
+        activity.events.extend(self._events.finish())
+        if not self._identities.are_counted:
+            activity.tracks.extend(self._meter.finish())
+            activity.crossings.extend(self._counter.finish())
+            self._identities.forget()
+            self._linker.tracks = self._linker.tracks[:0]
+
+    def number_after(self, objects: int, events: int) -> None:
+        """Give new identities and events higher numbers than these."""
+        self._identities.given = max(self._identities.given, objects)
+        self._events.started = max(self._events.started, events)
 
     def _parts(self) -> dict[str, Any]:
         return {

@@ -148,11 +148,24 @@ def _named(areas: Areas | None) -> Iterator[tuple[str, ArrayLike]]:
             )
 
 
+def polygons_in(areas: Areas | None) -> list[tuple[str, Array]]:
+    """Return the named polygons of a text file, or none for areas in any other form."""
+    if not isinstance(areas, str | os.PathLike) or Path(areas).suffix.lower() in _IMAGE_SUFFIXES:
+        return []
+    return [(name, _polygon(np.asarray(corners))) for name, corners in _named(areas)]
+
+
+def _polygon(corners: Array) -> Array:
+    """Two corners make a rectangle."""
+    if len(corners) > 2:
+        return corners
+    (x0, y0), (x1, y1) = corners
+    return np.array([(x0, y0), (x1, y0), (x1, y1), (x0, y1)])
+
+
 def _fill(corners: Array, shape: tuple[int, ...]) -> Array:
-    """Mark the pixels whose centres lie in a polygon. Two corners make a rectangle."""
-    if len(corners) == 2:
-        (x0, y0), (x1, y1) = corners
-        corners = np.array([(x0, y0), (x1, y0), (x1, y1), (x0, y1)])
+    """Mark the pixels whose centres lie in a polygon."""
+    corners = _polygon(corners)
     crossings = np.zeros((shape[0], shape[1] + 1), bool)
     centres = np.arange(shape[0]) + 0.5
     for (x0, y0), (x1, y1) in zip(corners, np.roll(corners, 1, axis=0), strict=True):

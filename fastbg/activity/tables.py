@@ -57,7 +57,7 @@ class Table:
         if record is Track:
             fields[-1:] = [f"time_in_{name}" for name in names]
         mark = "" if "".join(names).isascii() else "\N{BYTE ORDER MARK}"
-        self.header = mark + _csv([fields]) if format == "csv" else ""
+        self.header = mark + csv_text([fields]) if format == "csv" else ""
 
     def lines(self, records: Iterable[Any]) -> str:
         """Return one line for each record."""
@@ -70,7 +70,7 @@ class Table:
         if self._format == "jsonl":
             known = ({k: v if v == v else None for k, v in r._asdict().items()} for r in records)
             return "".join(json.dumps(fields) + "\n" for fields in known)
-        return _csv(self._cells(record)[: self._columns] for record in records)
+        return csv_text(self._cells(record)[: self._columns] for record in records)
 
     def _cells(self, record: Any) -> list[Any]:
         cells = list(record)
@@ -83,7 +83,7 @@ class Table:
         return cells
 
 
-def _csv(rows: Iterable[Iterable[Any]]) -> str:
+def csv_text(rows: Iterable[Iterable[Any]]) -> str:
     csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
     return text.getvalue()
 

@@ -1,6 +1,7 @@
 """What the commands tell the user, on stderr."""
 
 import functools
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -63,3 +64,19 @@ def compile_notice() -> Iterator[None]:
 
     with event.install_listener("numba:compile", Notice()):
         yield
+
+
+@contextmanager
+def log_shown() -> Iterator[None]:
+    """Print what the library logs, such as a camera's outages, as the command's own lines."""
+
+    class Shown(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            say(record.getMessage())
+
+    log = logging.getLogger("fastbg")
+    log.addHandler(handler := Shown())
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)

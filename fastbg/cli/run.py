@@ -1,4 +1,4 @@
-"""`fastbg run`: its options. `fastbg.cli.run_jobs` does the work."""
+"""`fastbg run`: its options. `run_plan` turns them into jobs, and `run_jobs` does those."""
 
 import argparse
 import ast
@@ -42,6 +42,12 @@ def add_parser(subparsers: Any) -> None:
         "-o", "--output", type=Path, required=True, metavar="OUT", help="the folder for the results"
     )
     add("--save", type=_outputs, action="extend", metavar="WHAT", help=_SAVE_HELP)
+    add(
+        "--margin",
+        type=_seconds,
+        metavar="SECONDS",
+        help="what a clip shows before and after its event (default: 1)",
+    )
     add("--force", action="store_true", help="replace earlier results")
     add("--resume", action="store_true", help="go on with a stopped run, and skip finished ones")
     add("-q", "--quiet", action="store_true", help="print problems only")
@@ -82,6 +88,12 @@ def add_parser(subparsers: Any) -> None:
     add("--resize", type=_size, metavar="SIZE", help="work at a factor, 0.5, or a size, 640x360")
     add("--grey", "--gray", action="store_const", const=True, help="use the brightness only")
     add("--rate", "--fps", type=float, help="frames a second, in place of the input's own clock")
+    add(
+        "--reconnect",
+        type=_seconds,
+        metavar="SECONDS",
+        help="give up on a camera that is down for so long (default: never)",
+    )
     add("--depth", metavar="INPUT", help="depth frames to use beside the colour; 0 is missing")
 
     add = parser.add_argument_group("objects and events").add_argument

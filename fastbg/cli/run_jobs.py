@@ -1,114 +1,91 @@
-"""`fastbg run`: from its arguments to jobs, and through them."""
+"""`fastbg run`: doing its jobs, and telling how they went."""
 
 import argparse
 import signal
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fastbg.activity.measures import pixel_size
 from fastbg.cli import console
 from fastbg.cli.console import EXPECTED_ERRORS, FAILED, UsageError, describe, say
+from fastbg.cli.run_plan import Agenda, agenda_of
 from fastbg.device import check_device
 from fastbg.errors import InputError
-from fastbg.io.inputs import Recording, folder_names, paths_of, recordings
+from fastbg.io.inputs import Recording
 from fastbg.io.names import is_live, public_name
-from fastbg.io.source import Source
-from fastbg.methods.table import ONLINE, Kind
-from fastbg.run.catalogue import Output
+from fastbg.methods.table import Kind
 from fastbg.run.job import Job
-from fastbg.run.runner import Remote, run
-from fastbg.streaming.plan import Plan
+from fastbg.run.lock import locked
+from fastbg.run.runner import run
+from fastbg.run.work import REPORT_INTERVAL, Remote
+
+#: Skipped files of one type that are named on the screen. The index names all.
+_NAMED = 20
 
 
 def run_all(arguments: argparse.Namespace) -> int:
     """Do every job. A bad input is named and skipped, and the exit status says so."""
     try:
-        jobs = _jobs(arguments)
+        agenda = agenda_of(arguments)
     except InputError as error:
         raise UsageError(str(error)) from error
     if not arguments.scheduler:
         check_device(arguments.device)
-    failed = []
+    _name_skipped(agenda.skipped)
+    jobs, failed = agenda.jobs, []
     with ExitStack() as stack:
+        stack.enter_context(console.log_shown())
         if not arguments.quiet:
             stack.enter_context(console.compile_notice())
+        failures = stack.enter_context(_indexed(agenda, arguments))
         for job, result in _results(jobs, arguments, stack):
-            if not _report(job, result, arguments.quiet):
+            if not _report(job, result, arguments.quiet, failures):
                 failed.append(_name(job.input))
     if len(jobs) > 1 and failed:
         say(f"{len(failed)} of {len(jobs)} inputs failed or were damaged: {', '.join(failed)}")
     return FAILED if failed else 0
 
 
-def _given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
-    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+def _name_skipped(skipped: list[Path]) -> None:
+    by_type = defaultdict(list)
+    for path in skipped:
+        by_type[path.suffix.lower()].append(str(path))
+    for suffix, paths in by_type.items():
+        rest = f", and {len(paths) - _NAMED:,} more {suffix} files" * (len(paths) > _NAMED)
+        say(f"not processed: {', '.join(paths[:_NAMED])}{rest}")
 
 
-def _jobs(arguments: argparse.Namespace) -> list[Job]:
-    options = _given(arguments, "sensitivity", "shadows", "stabilize", "threads")
-    # A batch method would leave a live input unread while it works, and lose a chunk at Ctrl-C.
-    method = arguments.method or (ONLINE if any(map(is_live, arguments.inputs)) else "strpca")
-    plan = Plan(
-        method, options | dict(arguments.set), arguments.chunk, arguments.device, arguments.still
-    )
-    reading = _given(arguments, "step", "resize", "grey", "rate", "depth")
-    for name, place in _given(arguments, "start", "stop").items():
-        reading[name if isinstance(place, int) else f"{name}_time"] = place
-    Source([], **{k: v for k, v in reading.items() if k != "depth"})  # refuses wrong options once
-    watch = _given(
-        arguments,
-        "regions",
-        "ignore",
-        "min_area",
-        "min_frames",
-        "min_duration",
-        "max_gap",
-        "in_place",
-        "count",
-        "per_region",
-        "scale",
-        "lines",
-    )
-    pixel_size(arguments.scale)
-    if arguments.per_region and not (arguments.count and arguments.regions):
-        raise InputError("--per-region goes with --regions and --count")
-    save = tuple(arguments.save or [Output("masks", "")])
-    counting = any(output.kind == "crossings" for output in save)
-    if counting and not arguments.lines:
-        raise InputError("crossings need --lines, a file with lines such as 'gate: 0,150 320,150'")
-    if arguments.lines and not counting:
-        save += (Output("crossings", ""),)
-    found = recordings(arguments.inputs)
-    if arguments.depth and len(found) > 1:
-        raise InputError("--depth goes with one input; run each pair by itself")
-    if any(map(is_live, found)) and any(output.kind == "clips" for output in save):
-        raise InputError("clips need a second pass, which a stream cannot give; save the overlay")
-    alone = len(found) == 1 and (
-        isinstance(found[0], list) or Path(found[0]) == Path(arguments.inputs[0])
-    )
-    shared = _given(arguments, "depth", "regions", "ignore", "lines", "still").values()
-    # Only what lies in the output folder can be in the way of another input's results.
-    root = arguments.output.resolve()
-    at_risk = [path for path in paths_of(*found, *shared) if path.resolve().is_relative_to(root)]
-    return [
-        Job(
-            recording,
-            arguments.output / folder,
-            plan.for_input(recording),
-            save,
-            reading,
-            watch,
-            arguments.force,
-            arguments.resume,
-            (*at_risk, *paths_of(recording, *shared)),
-        )
-        for recording, folder in zip(found, [Path()] if alone else folder_names(found), strict=True)
-    ]
+@contextmanager
+def _indexed(agenda: Agenda, arguments: argparse.Namespace) -> Iterator[list[str]]:
+    """Keep the index of many inputs, or of a camera, up to date. Yield its list of failures."""
+    first, root = agenda.jobs[0], arguments.output
+    kinds = {output.kind for output in first.save}
+    if agenda.alone and not (is_live(first.input) and "report" in kinds):
+        yield []
+        return
+    from fastbg.run.index import Index
+
+    index, done = Index(root, set() if agenda.alone else kinds, agenda.skipped), threading.Event()
+
+    def refresh() -> None:
+        while not done.wait(REPORT_INTERVAL):
+            with suppress(OSError):  # the last write will tell
+                index.write()
+
+    with ExitStack() as stack:
+        if not agenda.alone:
+            stack.enter_context(locked(root))
+            index.claim(first.inputs, force=arguments.force)
+        stack.callback(index.write)
+        (thread := threading.Thread(target=refresh, name="fastbg-index")).start()
+        stack.callback(thread.join)
+        stack.callback(done.set)
+        yield [] if agenda.alone else index.failures
 
 
 def _results(
@@ -175,14 +152,17 @@ def _name(recording: Recording) -> str:
     return public_name(recording) if isinstance(recording, str) else str(Path(recording[0]).parent)
 
 
-def _report(job: Job, result: Callable[[], dict[str, Any]], quiet: bool) -> bool:
+def _report(
+    job: Job, result: Callable[[], dict[str, Any]], quiet: bool, failures: list[str]
+) -> bool:
     """Say how one job went, and return whether all was well."""
     name = _name(job.input)
     try:
         record = result()
     except EXPECTED_ERRORS as error:
         line = describe(error)
-        say(line if line.startswith((name, str(Path(name)))) else f"{name}: {line}")
+        failures.append(line if line.startswith((name, str(Path(name)))) else f"{name}: {line}")
+        say(failures[-1])
         return False
     if record["problems"]:
         kept = f"kept {record['frames']:,} frames in {job.folder}"
@@ -190,11 +170,13 @@ def _report(job: Job, result: Callable[[], dict[str, Any]], quiet: bool) -> bool
     elif record["id"] != job.id and not quiet:
         say(f"{name}: finished already, in {job.folder}")
     elif not quiet:
-        counts = [
+        counts: list[tuple[int, str]] = [
             (record[key], key)
             for key in ("frames", "objects", "events", "crossings")
             if key in record
         ]
+        counts += [(len(record["outages"]), "outages")] if record.get("outages") else []
+        counts += [(lost, "dropped frames")] if (lost := record.get("dropped_frames")) else []
         found = ", ".join(f"{n:,} {key[:-1] if n == 1 else key}" for n, key in counts)
         say(f"{name}: {found} in {record['timings']['total']:.1f} s, written to {job.folder}")
     return not record["problems"]

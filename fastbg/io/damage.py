@@ -36,6 +36,7 @@ class Damage:
         self.stretch: tuple[float, float] | None = None
         self.position = self.next_position = self.skipped = 0  # bytes
         self.skips, self.first_skip = 0, 0.0
+        self.broke_off = False
 
     def packets(self) -> Iterator[Any]:
         """Yield the video packets, and last `None`, which drains a decoder."""
@@ -46,6 +47,7 @@ class Damage:
                     if packet.stream is self.stream:
                         yield packet
         except (av.FFmpegError, IndexError) as error:  # IndexError: a stream born of garbage
+            self.broke_off = True
             self.report(f"unreadable after {self.now:.2f} s: {cause(error)}")
         yield None
 
@@ -83,6 +85,7 @@ class Damage:
     def finish(self) -> None:
         """Report what is left, once the last packet has been decoded."""
         if self._cut_short():
+            self.broke_off = True
             if self.stretch and self.now - self.stretch[0] < _STRETCH_GAP:
                 self.stretch = None  # the broken end itself
             self._report_stretch()

@@ -23,6 +23,11 @@ _WATCHABLE = 1 / 240, 1.0
 _BT601, _LIMITED_RANGE = 6, 1  # FFmpeg's numbers for what its conversion from RGB gives
 
 
+def speed_for(period: float) -> float:
+    """Return how many of the input's seconds a film for people shows in one of its own."""
+    return 1.0 if _WATCHABLE[0] <= period <= _WATCHABLE[1] else period * DEFAULT_RATE
+
+
 class _VideoWriter(Writer):
     """Frames keep their own times, counted from `origin`. No encoder may hold frames back."""
 
@@ -110,8 +115,7 @@ class Mp4Writer(_VideoWriter):
     as_encoded = "h264_mp4toannexb"
 
     def _open(self, path: Path, like: Array) -> None:
-        if not _WATCHABLE[0] <= self.period <= _WATCHABLE[1]:
-            self.speed = self.period * DEFAULT_RATE
+        self.speed = speed_for(self.period)
         self.padding = (0, like.shape[0] % 2), (0, like.shape[1] % 2), (0, 0)
         size = like.shape[1] + like.shape[1] % 2, like.shape[0] + like.shape[0] % 2
         encoder = {"preset": "veryfast", "tune": "zerolatency", "crf": "21", "forced-idr": "1"}

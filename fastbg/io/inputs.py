@@ -1,9 +1,13 @@
 """From the names on a command line to separate recordings, each with a name of its own."""
 
+import json
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from itertools import takewhile
 from pathlib import Path
 
 from fastbg.io import names
@@ -17,12 +21,20 @@ _VIDEO = re.compile(
     re.IGNORECASE,
 )
 
+#: Films of fastbg's that are known by their names alone, and what a run adds to its outputs.
+_OWN_FILMS = {"masks.mkv", "overlay.mp4"}
+_BESIDE_OUTPUTS = {"run.json", "resume.npz", "thumbnails", "index.html"}
+
 #: A file, a folder, a pattern or a stream; or the files of one sequence of pictures.
-Recording = str | list[str]
+type Recording = str | list[str]
 
 
-def recordings(arguments: Sequence[str]) -> list[Recording]:
-    """Open up folders and patterns of videos, and join loose pictures into sequences."""
+def recordings(arguments: Sequence[str], skipped: list[Path] | None = None) -> list[Recording]:
+    """Open up folders and patterns of videos, and join loose pictures into sequences.
+
+    What a folder holds that is neither a recording nor a result is added to `skipped`.
+    """
+    skipped = [] if skipped is None else skipped
     loose: dict[Path, list[Path]] = {}
     for path in (Path(name) for name in arguments if not names.is_live(name)):
         if path.suffix.lower() in names.IMAGE_SUFFIXES and path.is_file():
@@ -30,33 +42,57 @@ def recordings(arguments: Sequence[str]) -> list[Recording]:
     sequences = [names.in_order(set(files)) for files in loose.values() if not _any_stack(files)]
     joined = {file for files in sequences for file in files}
     rest = (name for name in arguments if Path(name) not in joined)
-    found = dict.fromkeys(recording for name in rest for recording in _expanded(name))
+    found = dict.fromkeys(recording for name in rest for recording in _expanded(name, skipped))
+    skipped[:] = [path for path in dict.fromkeys(skipped) if str(path) not in found]
     return [*found, *([str(file) for file in files] for files in sequences if files)]
 
 
-def _expanded(name: str) -> list[str]:
+def _expanded(name: str, skipped: list[Path]) -> list[str]:
     if names.is_live(name) or Path(name).is_file():
         return [name]
     try:
-        return [str(path) for path in _within(Path(name))] or [name]
+        return [str(path) for path in _within(Path(name), skipped)] or [name]
     except OSError:  # opening it will say why
         return [name]
 
 
-def _within(path: Path) -> list[Path]:
-    """Return the recordings that a folder or a pattern holds, or else those of its subfolders."""
+def _within(path: Path, skipped: list[Path]) -> list[Path]:
+    """Return the recordings that a folder or a pattern holds, and those of its subfolders."""
     if CdnetFolder.at(path):
         return [path]
-    entries = names.listing(path)
-    pictures = names.frame_files(entries)
-    films = [file for file in entries if _VIDEO.fullmatch(file.suffix)]
+    results_in = cache(_results_in)
+    entries = [entry for entry in names.listing(path) if entry.name not in results_in(entry.parent)]
+    folders = [entry for entry in entries if entry.is_dir()]
+    files = [entry for entry in entries if not entry.is_dir()]
+    pictures = names.frame_files(files)
+    films = [f for f in files if _VIDEO.fullmatch(f.suffix) and f.name not in _OWN_FILMS]
     if _any_stack(pictures):
-        films += [file for file in pictures if file.suffix.lower() in names.TIFF_SUFFIXES]
-    elif len(pictures) > 2 and not _are_thumbnails(pictures, films):
-        return [path]
-    folders = [entry for entry in entries if entry.is_dir() and not (entry / "run.json").exists()]
-    inner = (found for folder in folders if not _is_loop(folder) for found in _within(folder))
-    return names.in_order(films) or list(inner)
+        films += [file for file in files if file.suffix.lower() in names.TIFF_SUFFIXES]
+        pictures = []
+    frames = pictures if len(pictures) > 2 and not _are_thumbnails(pictures, films) else []
+    skipped += names.in_order(set(files) - {*films, *frames})
+    inner = [
+        found for folder in folders if not _is_loop(folder) for found in _below(folder, skipped)
+    ]
+    if frames:  # folders of pictures beside frames are their labels or their previews
+        skipped += [found for found in inner if found.is_dir()]
+        inner = [found for found in inner if not found.is_dir()]
+    return [path] * bool(frames) + names.in_order(films) + inner
+
+
+def _below(folder: Path, skipped: list[Path]) -> list[Path]:
+    try:
+        return _within(folder, skipped)
+    except OSError:  # opening it will say why, and the other folders go on
+        return [folder]
+
+
+def _results_in(folder: Path) -> set[str]:
+    """Return the names of what a run of fastbg has written in a folder."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        record = json.loads((folder / "run.json").read_bytes())
+        return {*record["outputs"], *_BESIDE_OUTPUTS} if "fastbg" in record else set()
+    return set()
 
 
 def _is_loop(folder: Path) -> bool:
@@ -91,10 +127,17 @@ def paths_of(*found: Recording | Path) -> list[Path]:
     return [file.absolute() for file in files]
 
 
-def folder_names(found: Sequence[Recording]) -> list[Path]:
-    """Return a distinct relative folder for each recording, after its path below the others'."""
+def folder_names(
+    found: Sequence[Recording], arguments: Sequence[str] = (), given: Mapping[str, Path] = {}
+) -> list[Path]:
+    """Return a distinct relative folder for each recording, after its path below the arguments.
+
+    `given` has the folders of earlier runs, which stay, by `location_of` their recordings.
+    """
     paths = [_path(recording) for recording in found]
     parents = [path.parent for path in paths if path.is_absolute()]
+    opened = set(arguments) - {recording for recording in found if isinstance(recording, str)}
+    parents += [_base(name) for name in opened if not Path(name).is_file()]
     root = Path(os.path.commonpath(parents)) if parents else Path()
     whole = [path.relative_to(root) if path.is_absolute() else path for path in paths]
     short = [
@@ -102,13 +145,21 @@ def folder_names(found: Sequence[Recording]) -> list[Path]:
         for name, path in zip(whole, paths, strict=True)
     ]
     shared = Counter(str(name).casefold() for name in short)
-    chosen: dict[str, Path] = {}
-    for full, brief in zip(whole, short, strict=True):
+    chosen, taken = [], {str(folder).casefold() for folder in given.values()}
+    for path, full, brief in zip(paths, whole, short, strict=True):
         name = brief if shared[str(brief).casefold()] == 1 else full
-        while str(name).casefold() in chosen:
+        while str(name).casefold() in taken:
             name = name.with_name(f"{name.name}+")
-        chosen[str(name).casefold()] = name
-    return list(chosen.values())
+        chosen.append(given.get(str(path), name))
+        taken.add(str(chosen[-1]).casefold())
+    return chosen
+
+
+def _base(name: str) -> Path:
+    """Return a folder, or the one in which a pattern starts."""
+    path = Path(os.path.abspath(name))  # noqa: PTH100
+    plain = takewhile(lambda part: not re.search(r"[*?[]", part), path.parts)
+    return path if path.exists() else Path(*plain)
 
 
 def _path(recording: Recording) -> Path:
@@ -119,3 +170,8 @@ def _path(recording: Recording) -> Path:
         return Path("".join(c if c.isalnum() else "-" for c in address).strip("-") or "stream")
     path = Path(os.path.abspath(recording))  # noqa: PTH100  (unlike resolve, keeps links' names)
     return path.parent if "*" in path.name and not path.exists() else path
+
+
+def location_of(recording: Recording) -> str:
+    """Return what names a recording from any working folder. It holds no password."""
+    return names.public_name(recording) if names.is_live(recording) else str(_path(recording))

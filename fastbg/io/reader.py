@@ -1,9 +1,11 @@
 """What every kind of input has in common."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +13,7 @@ import numpy as np
 from fastbg._core.arrays import Array
 from fastbg._core.clip import require_frame_size
 from fastbg.errors import InputError, VideoError
+from fastbg.io.names import is_live
 
 #: Frames a second of an input that has no clock, as FFmpeg assumes.
 DEFAULT_RATE = 25.0
@@ -42,6 +45,19 @@ class Entry(NamedTuple):
     load: Callable[[], Array | None]  #: gives None, and reports a problem, if unreadable
 
 
+class Outage(NamedTuple):
+    """A time for which a camera gave no frames."""
+
+    start_time: float  #: of the last frame before it, in seconds
+    end_time: float | None  #: of the first frame after it, or None while it lasts
+    cause: str
+
+
+def longest_gap(period: float) -> float:
+    """Return the most seconds between a camera's frames that are no outage."""
+    return max(2.0, 5 * period)
+
+
 class Reader(ABC):
     """One kind of input. Creating a reader checks the input, and `entries` reads it."""
 
@@ -50,12 +66,20 @@ class Reader(ABC):
     rate: float | None = None  #: frames a second, if the input says
     pixel_size: tuple[float, float, str] | None = None  #: width, height and unit, if calibrated
     full_size: tuple[int, int] | None = None  #: width and height before resizing, once read
+    started_at: datetime | None = None  #: the date and the time of day at time 0, if known
+    first_stamp: float | None = None  #: seconds on a video's own clock at time 0, once read
+    is_camera = False  #: whether it has no end, and its frames do not wait to be read
+    dropped = 0  #: frames of a camera that were not read in time
+    lost = False  #: whether a stream broke off for good
+    stop_time = math.inf  #: after which a camera that is down is not waited for
 
     def __init__(self, name: str, look: Look) -> None:
         self.name = name
         self.look = look
         self.problems: list[str] = []
         self.size_changes: set[int] = set()  # by the numbers of the frames
+        self.outages: list[Outage] = []
+        self.stopped: Callable[[], bool] = lambda: False  # asked while a stream is silent
 
     @abstractmethod
     def entries(self) -> Generator[Entry]:
@@ -116,7 +140,9 @@ def cast(values: Array, dtype: np.dtype) -> Array:
 
 def cause(error: BaseException) -> str:
     """Return what went wrong, without the error number and the path."""
-    return getattr(error, "strerror", None) or str(error) or type(error).__name__
+    text = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    # Those are FFmpeg's words for the end of the time that it was given.
+    return "no answer in time" if text == "Immediate exit requested" else text
 
 
 @contextmanager
@@ -129,4 +155,6 @@ def reading(name: object, kind: str) -> Iterator[None]:
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
     except Exception as error:
-        raise VideoError(f"{name}: cannot be read as {kind}: {cause(error)}") from error
+        raise VideoError(f"{name}: cannot be read as {kind}: {cause(error)}") from (
+            None if is_live(name) else error  # which would show the address with its password
+        )

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from itertools import chain, takewhile
 from pathlib import Path
@@ -19,7 +20,7 @@ from fastbg.errors import DamageWarning, InputError, VideoError
 from fastbg.io import names
 from fastbg.io.arrays import ArrayReader, NpyReader
 from fastbg.io.cdnet import CdnetFolder
-from fastbg.io.reader import DEFAULT_RATE, Entry, Look, Reader, reading, resized
+from fastbg.io.reader import DEFAULT_RATE, Entry, Look, Outage, Reader, reading, resized
 
 #: A path, a pattern, a stream's address, a list of picture files, an array or an iterator.
 type Input = str | os.PathLike[str] | Iterable[Any]
@@ -45,6 +46,7 @@ class Reading(TypedDict, total=False):
     grey: bool
     rate: float | None
     depth: Input | None
+    reconnect: float
 
 
 @dataclass(eq=False)
@@ -64,6 +66,7 @@ class Source:
         rate: Frames a second, in place of the input's own clock. Without either, 25.
         depth: A second input, added as the last channel. Frames then are float32, and a
             depth of zero is NaN.
+        reconnect: The seconds for which to try a camera again after it is lost.
     """
 
     input: Input
@@ -76,10 +79,11 @@ class Source:
     grey: bool = False
     rate: float | None = None
     depth: Input | None = None
+    reconnect: float = math.inf
 
     def __post_init__(self) -> None:
         self._check_options()
-        self._reader = _open(self.input, Look(self.resize, self.grey))
+        self._reader = _open(self.input, Look(self.resize, self.grey), self.reconnect)
         self._depth = None if self.depth is None else _open(self.depth, Look(grey=True))
 
     def _check_options(self) -> None:
@@ -90,6 +94,8 @@ class Source:
         if not 0 <= self.start_time < (math.inf if self.stop_time is None else self.stop_time):
             raise InputError("the start time must be 0 or more, and before the stop time")
         require_positive(rate=self.rate)
+        if not self.reconnect >= 0:
+            raise InputError(f"reconnect is {self.reconnect}; pass seconds, 0 or more")
         if isinstance(self.resize, tuple | list):
             if len(self.resize) != 2 or min(self.resize) < 1:
                 raise InputError(f"resize is {self.resize}; pass a factor or (width, height)")
@@ -118,6 +124,36 @@ class Source:
         """What could not be read so far, one line for each."""
         depth = self._depth.problems if self._depth else []
         return self._reader.problems + [f"depth: {problem}" for problem in depth]
+
+    @property
+    def is_camera(self) -> bool:
+        """Whether this is a device, or a stream that states no length."""
+        return self._reader.is_camera
+
+    @property
+    def outages(self) -> list[Outage]:
+        """Each time so far that a camera gave no frames: its start, its end and its cause."""
+        return list(self._reader.outages)
+
+    @property
+    def dropped(self) -> int:
+        """How many of a camera's frames were left out so far, for not being taken in time."""
+        return self._reader.dropped
+
+    @property
+    def was_lost(self) -> bool:
+        """Whether a stream broke off for good."""
+        return self._reader.lost and names.is_live(self.input)
+
+    @property
+    def started_at(self) -> datetime | None:
+        """The date and time of day at time 0, if known. A camera's comes with its first frame."""
+        return self._reader.started_at
+
+    @property
+    def first_stamp(self) -> float | None:
+        """The seconds on a video file's own clock at time 0, once a frame has been read."""
+        return self._reader.first_stamp
 
     @property
     def known_rate(self) -> float | None:
@@ -163,6 +199,7 @@ class Source:
 
     def unloaded(self, stopped: Callable[[], bool] = lambda: False) -> Generator[Entry]:
         """Yield the frames, each to be loaded only if it is needed, soon."""
+        self._reader.stopped, self._reader.stop_time = stopped, self.stop_time or math.inf
         with closing(self._reader.entries()) as entries:
             for entry, depth, time in self._chosen(takewhile(lambda _: not stopped(), entries)):
                 yield Entry(entry.number, time, partial(self._picture, entry, depth))
@@ -224,31 +261,34 @@ def _can_repeat(source: Any) -> bool:
     return not names.is_live(source) and (path.is_file() or path.is_dir() or not path.exists())
 
 
-def _open(source: Any, look: Look) -> Reader:
+def _open(source: Any, look: Look, reconnect: float = math.inf) -> Reader:
     if isinstance(source, list | tuple) and source and isinstance(source[0], str | os.PathLike):
         files = [Path(file) for file in source]
         with reading(name := str(files[0].parent), "pictures"):
             return _open_pictures(name, files, look, chosen=True)
     if not isinstance(source, str | os.PathLike):
         return ArrayReader(source, look)
-    path = Path(source)
-    if not names.is_live(source):
-        with reading(path, "a file or folder"):
-            if cdnet := CdnetFolder.at(path):
-                return _open_pictures(str(path), names.listing(cdnet.input), look)
-            if path.is_dir() or not path.exists():
-                return _open_pictures(str(path), names.listing(path), look)
-            if path.is_file() and path.stat().st_size == 0:
-                raise VideoError(f"{path}: the file is empty")
-        if path.suffix.lower() == ".npy":
-            return NpyReader(path, look)
-        if path.suffix.lower() in names.TIFF_SUFFIXES:
-            from fastbg.io.tiff import TiffReader
+    if names.is_live(source):
+        from fastbg.io.live import StreamReader
 
-            return TiffReader(path, look)
+        return StreamReader(str(source), names.public_name(source), look, reconnect)
+    path = Path(source)
+    with reading(path, "a file or folder"):
+        if cdnet := CdnetFolder.at(path):
+            return _open_pictures(str(path), names.listing(cdnet.input), look)
+        if path.is_dir() or not path.exists():
+            return _open_pictures(str(path), names.listing(path), look)
+        if path.is_file() and path.stat().st_size == 0:
+            raise VideoError(f"{path}: the file is empty")
+    if path.suffix.lower() == ".npy":
+        return NpyReader(path, look)
+    if path.suffix.lower() in names.TIFF_SUFFIXES:
+        from fastbg.io.tiff import TiffReader
+
+        return TiffReader(path, look)
     from fastbg.io.video import VideoReader
 
-    return VideoReader(os.fspath(source), names.public_name(source), look)
+    return VideoReader(os.fspath(source), os.fspath(source), look)
 
 
 def _open_pictures(name: str, files: list[Path], look: Look, *, chosen: bool = False) -> Reader:

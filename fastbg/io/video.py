@@ -3,7 +3,7 @@
 import math
 import re
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -18,11 +18,12 @@ from fastbg._core.arrays import Array
 from fastbg._core.clip import MAX_FRAME_PIXELS, require_frame_size
 from fastbg.errors import VideoError
 from fastbg.io.damage import Damage
+from fastbg.io.dates import start_of
 from fastbg.io.names import CAMERA, is_live
 from fastbg.io.reader import DEFAULT_RATE, Entry, Look, Reader, reading
 
 #: Seconds of silence after which a stream counts as lost.
-_STREAM_TIMEOUT = 20.0
+STREAM_TIMEOUT = 20.0
 #: Seconds. A clock that goes back further has started again, as in joined recordings.
 _MAX_DISORDER = 0.2
 #: FFmpeg would draw any text file as a film of a terminal.
@@ -40,9 +41,12 @@ def open_container(name: str) -> InputContainer:
             "darwin": ("avfoundation", device),
             "win32": ("dshow", f"video={device}"),
         }.get(sys.platform, ("v4l2", f"/dev/video{device}" if device.isdigit() else device))
-        opened = start(address, format=driver)
+        # AVFoundation is otherwise asked for 29.97 frames a second, which few cameras offer.
+        asked = {"framerate": "30"} if driver == "avfoundation" else {}
+        opened = start(address, format=driver, options=asked)
     elif is_live(name):
-        opened = start(name, options=options, timeout=_STREAM_TIMEOUT)
+        options |= {"rtsp_flags": "prefer_tcp"}  # UDP loses packets, and seldom passes a router
+        opened = start(name, options=options, timeout=STREAM_TIMEOUT)
     else:
         options |= {"protocol_whitelist": "file", "pattern_type": "none"}
         opened = start(str(Path(name).absolute()), options=options)
@@ -66,11 +70,11 @@ class VideoReader(Reader):
         with reading(self.name, "video"):
             try:
                 container = open_container(self._address)
-            except (av.InvalidDataError, av.EOFError) as error:
+            except av.InvalidDataError, av.EOFError:
                 raise VideoError(
                     f"{self.name}: not a video, or cut short before its index was written"
-                ) from error
-            stream = _video_stream(container)
+                ) from None
+            stream = video_stream(container)
             if stream is None or container.format.name in _TEXT_FORMATS:
                 raise VideoError(f"{self.name}: holds no video that FFmpeg can decode")
             require_frame_size(stream.codec_context.height, stream.codec_context.width)
@@ -79,33 +83,42 @@ class VideoReader(Reader):
         count = stream.frames or round(seconds * (self.rate or 0))
         # A recorder that was cut off leaves a placeholder, of more frames than there are bytes.
         self.count = count if 0 < count < (container.size or 0) else None
+        self.started_at = start_of(Path(self.name).name, container.metadata)
         return container
 
     def entries(self) -> Generator[Entry]:
         container, self._opened = self._opened or self._open(), None
-        clock = _Clock(1 / (self.rate or DEFAULT_RATE))
+        clock = Clock(1 / (self.rate or DEFAULT_RATE))
         # AVI stores no presentation times, and FFmpeg's guesses at them are out of order.
         by_arrival = container.format.name == "avi"
-        stream = _video_stream(container)
+        stream = video_stream(container)
+
+        def timed() -> Iterator[tuple[av.VideoFrame, float]]:
+            for frame in self._decode(container, stream):
+                ticks = frame.dts if by_arrival else frame.pts
+                stamp = None if ticks is None else ticks * float(stream.time_base)
+                if self.first_stamp is None:
+                    self.first_stamp = stamp or 0.0
+                yield frame, clock.read(stamp)
+
         with container, ExitStack() as cleanup:
             # Freeing a decoder whose threads are busy hangs if the host turns PyAV's log on.
             cleanup.callback(stream.codec_context.flush_buffers)
-            size = None
-            for number, frame in enumerate(self._decode(container, stream)):
-                if (size or (frame.width, frame.height)) != (size := (frame.width, frame.height)):
-                    self.size_changes.add(number)
-                ticks = frame.dts if by_arrival else frame.pts
-                time = clock.read(None if ticks is None else ticks * float(stream.time_base))
-                yield Entry(number, time, partial(self._picture, frame))
+            yield from self._numbered(timed())
+
+    def _numbered(self, timed: Iterable[tuple[av.VideoFrame, float]]) -> Iterator[Entry]:
+        size = None
+        for number, (frame, time) in enumerate(timed):
+            if (size or (frame.width, frame.height)) != (size := (frame.width, frame.height)):
+                self.size_changes.add(number)
+            yield Entry(number, time, partial(self._picture, frame))
 
     def _decode(self, container: InputContainer, stream: Any) -> Iterator[av.VideoFrame]:
-        # Frame threads work on between calls. If they log through Python as it exits, it hangs.
-        logged = av.logging.get_level() is not None
-        stream.codec_context.thread_type = "SLICE" if logged else "AUTO"
+        decoder = decoder_of(stream)
         damage = Damage(container, stream, self.report)
         for packet in damage.packets():
             try:
-                frames = stream.decode(packet)
+                frames = decoder.decode(packet)
             except av.FFmpegError:
                 damage.note()
                 continue
@@ -114,6 +127,7 @@ class VideoReader(Reader):
                     damage.note()
                 yield frame
         damage.finish()
+        self.lost = damage.broke_off
 
     def _picture(self, frame: av.VideoFrame) -> Array:
         turns = round(frame.rotation / 90) % 4
@@ -133,7 +147,20 @@ class VideoReader(Reader):
         return np.rot90(image, turns) if turns else image
 
 
-def _video_stream(container: InputContainer) -> Any:
+def count_packets(path: Path) -> int:
+    """Return the number of frames in a video that holds nothing else, without decoding them."""
+    with reading(path, "video"), open_container(str(path)) as container:
+        return sum(packet.size > 0 and not packet.is_corrupt for packet in container.demux())
+
+
+def decoder_of(stream: Any) -> Any:
+    """Return a stream's decoder, with threads."""
+    # Frame threads work on between calls. If they log through Python as it exits, it hangs.
+    stream.codec_context.thread_type = "AUTO" if av.logging.get_level() is None else "SLICE"
+    return stream.codec_context
+
+
+def video_stream(container: InputContainer) -> Any:
     """Return the largest stream that is a film and not cover art, or None."""
     films = [
         stream
@@ -156,7 +183,7 @@ def _pixel_format(stored: av.VideoFormat, grey: bool) -> str:
     return "gray" if grey else "rgb24"
 
 
-class _Clock:
+class Clock:
     """Turns timestamps, which may be absent or start again, into rising seconds from 0."""
 
     def __init__(self, period: float) -> None:

@@ -2,13 +2,15 @@
 
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fastbg.errors import InputError, VideoError
-from fastbg.io.names import frame_files, listing
 from fastbg.io.writers import set_aside
+from fastbg.run.fingerprint import files_of
 
 #: Each kind of output with its formats, the default first.
 FORMATS = {
@@ -25,8 +27,13 @@ FORMATS = {
     "report": ("html",),
 }
 STILL, RECORD, CHECKPOINT = "background.png", "run.json", "resume.npz"
+INDEX, THUMBNAILS = "index.html", "thumbnails"
 #: The outputs that are folders, and the names of the files that fastbg puts in them.
-_FOLDERS = {"masks": r"bin\d{6,}\.png", "clips": r"event\d{4,}\.mp4"}
+_FOLDERS = {
+    "masks": r"bin\d{6,}\.png",
+    "clips": r"event\d{4,}\.mp4",
+    THUMBNAILS: r"event\d{4,}\.jpg",
+}
 
 
 class Output(NamedTuple):
@@ -62,16 +69,59 @@ class Output(NamedTuple):
         return f"{self.kind}.{'txt' if self.format == 'mot' else self.format}"
 
 
+_EVERY = [Output(kind, format) for kind, formats in FORMATS.items() for format in formats]
+
+
+def outputs_in(record: dict[str, Any]) -> list[Output]:
+    """Return the outputs that a `run.json` lists."""
+    return [output for output in _EVERY if output.name in record.get("outputs", ())]
+
+
+def event_file(folder: str, number: int) -> str:
+    """Return where an event's file lies among the `clips` or the `thumbnails`."""
+    return f"{folder}/event{number:04}.{'jpg' if folder == THUMBNAILS else 'mp4'}"
+
+
+def names_of(outputs: Iterable[Output]) -> list[str]:
+    """Return the files and folders of a run with these outputs."""
+    names = dict.fromkeys(output.name for output in outputs)
+    return [*names, *[THUMBNAILS] * ("report.html" in names), STILL, CHECKPOINT, RECORD]
+
+
 def existing(folder: Path, outputs: Iterable[Output]) -> list[Path]:
     """Return the files now in `folder` that a run with these outputs would replace."""
     found = []
-    for name in (*(output.name for output in outputs), STILL, CHECKPOINT, RECORD):
+    for name in names_of(outputs):
         path = folder / name
         if name in _FOLDERS and path.is_dir():
             found += [file for file in path.iterdir() if re.fullmatch(_FOLDERS[name], file.name)]
         else:
             found += [file for file in (path, set_aside(path)) if os.path.lexists(file)]
     return found
+
+
+def missing(folder: Path, outputs: Iterable[Output], *, finished: bool) -> list[str]:
+    """Return the outputs that are gone. Some are written only when a run has `finished`."""
+    late = () if finished else ("heatmap", "clips", "report")
+    names = [output.name for output in outputs if output.kind not in late] + [STILL] * finished
+    return [n for n in names if not ((folder / n).exists() or set_aside(folder / n).exists())]
+
+
+def remove(folder: Path, files: Sequence[Path]) -> None:
+    """Delete what `existing` found: the record first, so that no resume trusts the rest."""
+    for file in sorted(files, key=lambda file: file.name != RECORD):
+        file.unlink()
+    for name in _FOLDERS if files else ():
+        with suppress(OSError):  # it holds files of the user's
+            (folder / name).rmdir()
+
+
+def is_index(path: Path) -> bool:
+    """Tell whether a file is the page or the table that fastbg keeps about other folders."""
+    with suppress(OSError), path.open("rb") as file:
+        start = file.read(512).removeprefix(BOM_UTF8)
+        return start.startswith(b"recording,time_of_day,") or b'content="fastbg ' in start
+    return False
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
@@ -84,8 +134,7 @@ def require_no_inputs(files: Sequence[Path], inputs: Sequence[Path]) -> None:
     """Refuse to replace any of `inputs`, or a frame in one of them that is a folder."""
     if not files:
         return
-    frames = (frame for path in inputs if path.is_dir() for frame in frame_files(listing(path)))
-    protected = {_identity(path) for path in (*inputs, *frames)} - {None}
+    protected = {_identity(path) for path in (*inputs, *files_of(inputs))} - {None}
     for file in files:
         if _identity(file) in protected:
             raise VideoError(f"{file}: is an input, and would be replaced; choose another folder")

@@ -11,7 +11,7 @@ from fastbg._core.arrays import Array
 from fastbg._core.files import write_whole
 from fastbg.errors import VideoError
 from fastbg.io.reader import reading
-from fastbg.run.catalogue import CHECKPOINT, RECORD
+from fastbg.run.catalogue import CHECKPOINT, RECORD, names_of, outputs_in
 
 RECORD_VERSION, CHECKPOINT_VERSION = 1, 2
 #: What the state in a checkpoint holds. Its arrays are any of `still`, `heat` and `model`.
@@ -41,6 +41,17 @@ def read_record(folder: Path) -> dict[str, Any]:
     except OSError, ValueError:
         return {}
     return record if isinstance(record, dict) and "settings" in record else {}
+
+
+def records_under(root: Path) -> dict[Path, dict[str, Any]]:
+    """Return the record of each run in a folder or below it, by its folder."""
+    found = {}
+    for folder, inner, files in root.walk():
+        own = []
+        if RECORD in files and (record := read_record(folder)):
+            found[folder], own = record, names_of(outputs_in(record))
+        inner[:] = [name for name in inner if name not in own and not name.startswith(".")]
+    return found
 
 
 def pack(state: dict[str, Any], arrays: dict[str, Array]) -> bytes:

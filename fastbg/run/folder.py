@@ -4,20 +4,22 @@ import copy
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg._core.files import write_whole
-from fastbg.activity import Activity
+from fastbg.activity import Activity, Monitor
+from fastbg.io.names import is_live
 from fastbg.io.reader import cast
 from fastbg.io.writers import write_png
 from fastbg.methods.table import ONLINE
 from fastbg.pictures import to_rgb
 from fastbg.run import checkpoint
-from fastbg.run.catalogue import CHECKPOINT, STILL, Output
+from fastbg.run.catalogue import CHECKPOINT, STILL, THUMBNAILS, Output, event_file
+from fastbg.run.job import Job
+from fastbg.run.salvage import Remains, salvage
 from fastbg.run.savers import FRAME_KINDS, TABLE_KINDS, FrameSaver, TableSaver
 from fastbg.run.setup import Setup
 from fastbg.run.summary import Heat, Summary
@@ -25,7 +27,9 @@ from fastbg.streaming.part import Part
 
 
 class Folder:
-    """Takes parts in order. With `resume`, it goes on from the checkpoint, if there is one.
+    """Takes parts in order. Given an `earlier` run's record, it goes on with that run.
+
+    A file's outputs are cut back to the checkpoint, and the rest is done again. A stream's are not.
 
     Attributes:
         record: What `run.json` holds.
@@ -36,21 +40,23 @@ class Folder:
 
     def __init__(
         self,
-        path: Path,
+        job: Job,
         outputs: Sequence[Output],
         setup: Setup,
         record: dict[str, Any],
-        shadows: bool,
-        *,
-        resume: bool,
+        earlier: dict[str, Any],
     ) -> None:
-        self.path, self._outputs, self.setup, self._shadows = path, outputs, setup, shadows
+        self.path, self._job, self._outputs, self.setup = job.folder, job, outputs, setup
+        self._shadows, self._live = bool(job.plan.options.get("shadows")), is_live(job.input)
         self._online = record["method"] == ONLINE
         self.kinds = {output.kind for output in outputs}
-        self._state, arrays = checkpoint.unpack(path) if resume else ({}, {})
-        self.record = (
-            record | self._state.get("record", {}) | {k: record[k] for k in ("id", "settings")}
-        )
+        self._state, arrays = checkpoint.unpack(self.path) if earlier else ({}, {})
+        past = self._state.get("record", earlier if self._live else {})
+        own = {name: record[name] for name in ("id", "status", "path", "stamp", "settings")}
+        self.record = record | past | own
+        self._remains = None
+        if earlier and self._live:
+            self._remains = salvage(self.path, outputs, self._state.get("tables", {}), self.record)
         self.model = arrays.get("model")
         self.spans: list[Sequence[float]] = self._state.get("spans", [])
         self.still, self._rank = arrays.get("still"), self._state.get("rank", 0)
@@ -82,21 +88,37 @@ class Folder:
         return {"mask", *(name for name, needed in wanted.items() if needed)}
 
     def open(self) -> None:
-        """Create the files, or cut them back to the checkpoint."""
-        self.path.mkdir(parents=True, exist_ok=True)
+        """Create the files, or go on with them."""
         checkpoint.write_record(self.path, self.record)
+        kept = self._remains.kept if self._remains else self._state.get("tables", {})
         for output in self._outputs:
             path, setup = self.path / output.name, self.setup
             if output.kind in FRAME_KINDS:
-                saver = FrameSaver(
-                    path, output, setup, self.record["frames"], self._shadows, self._monitor
-                )
+                keep = kept.get(output.name, self.record["frames"])
+                saver = FrameSaver(path, output, setup, keep, self._shadows, self._monitor)
                 self._frames.append(saver)
                 self._files.callback(saver.close)
             elif output.kind in TABLE_KINDS:
-                size = self._state.get("tables", {}).get(output.name, 0)
-                table = self._tables[output.name] = TableSaver(path, output, setup, size)
+                table = TableSaver(path, output, setup, kept.get(output.name, 0))
+                self._tables[output.name] = table
                 self._files.callback(table.close)
+        if self._remains and self._monitor:
+            self._end_earlier(self._monitor, self._remains)
+
+    def _end_earlier(self, monitor: Monitor, remains: Remains) -> None:
+        """End what was in progress at a stream's checkpoint, unless its rows were written since."""
+        ended, written = monitor.finish(), {event.id for event in remains.events}
+        events = [event for event in ended.events if event.id not in written]
+        tracks = [track for track in ended.tracks if track.id not in remains.tracks]
+        self._summarise(Activity([], remains.events, [], []), None)
+        self._add(Activity([], events, tracks, []), None)
+        monitor.interrupt()
+        monitor.number_after(self.record["objects"], max([self.record["events"], *written]))
+
+    def interrupt(self) -> None:
+        """End the objects and events in progress, at a camera's outage."""
+        if self._monitor:
+            self._add(self._monitor.interrupt(), None)
 
     def write(self, part: Part) -> None:
         """Append one part to every output."""
@@ -131,8 +153,7 @@ class Folder:
     def _add(self, activity: Activity, part: Part | None) -> None:
         for table in self._tables.values():
             table.write(activity)
-        if self._summary:
-            self._summary.add_activity(activity, part, self.setup)
+        self._summarise(activity, part)
         if "clips" in self.kinds:
             self.spans += [(e.id, e.start_time, e.end_time) for e in activity.events]
         self.record["events"] += len(activity.events)
@@ -140,8 +161,14 @@ class Folder:
             self.record["crossings"] += len(activity.crossings)
         self.record["objects"] = max([self.record["objects"], *(s.id for s in activity.objects)])
 
+    def _summarise(self, activity: Activity, part: Part | None) -> None:
+        pictures = self._summary.add_activity(activity, part, self.setup) if self._summary else {}
+        for number, picture in pictures.items():
+            (self.path / THUMBNAILS).mkdir(exist_ok=True)
+            write_whole(self.path / event_file(THUMBNAILS, number), picture)
+
     def snapshot(self, model: Array | None) -> None:
-        """Note the present state. It is saved later: a video's last frames wait for the next."""
+        """Note the present state. A file's is saved later: its last frames wait for the next."""
         state = {
             "record": self.record,
             "tables": {name: table.size for name, table in self._tables.items()},
@@ -154,6 +181,8 @@ class Folder:
         arrays = {"still": self.still, "heat": heat, "model": model}
         present = {name: array for name, array in arrays.items() if array is not None}
         self._snapshot = checkpoint.pack(state, present), copy.deepcopy(self.record)
+        if self._live:
+            self._save_snapshot()
 
     def _save_snapshot(self) -> None:
         if self._snapshot:
@@ -168,16 +197,18 @@ class Folder:
             self._add(self._monitor.finish(), None)
         self._files.close()
         self._save_snapshot()
-        if self.still is not None:
-            self._write_pictures(self.still)
+        self.write_pictures()
 
     def abandon(self) -> None:
         """Close what can be closed after a write has failed. The last checkpoint stands."""
         with suppress(OSError):
             self._files.close()
 
-    def _write_pictures(self, still: Array) -> None:
-        like, levels = self.setup.like, self.setup.levels
+    def write_pictures(self) -> None:
+        """Write the still, the heat map and the report, as they stand."""
+        still, like, levels = self.still, self.setup.like, self.setup.levels
+        if still is None:
+            return
         exact = like.dtype in (np.uint8, np.uint16) and like.shape[2:] in ((), (3,))
         write_png(self.path / STILL, cast(still, like.dtype) if exact else to_rgb(still, levels))
         if self._heat and "heatmap" in self.kinds:
@@ -185,5 +216,7 @@ class Folder:
         if self._heat and self._summary and self._monitor:
             from fastbg.run.report import render
 
-            page = render(self.record, self._summary, self.setup, self._monitor, still, self._heat)
+            page = render(
+                self._job, self.record, self._summary, self.setup, self._monitor, still, self._heat
+            )
             write_whole(self.path / Output("report", "html").name, page)

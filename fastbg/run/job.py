@@ -9,13 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from fastbg import __version__
-from fastbg.errors import VideoError
+from fastbg.errors import InputError, VideoError
+from fastbg.io.inputs import location_of, paths_of
 from fastbg.io.names import is_live, public_name
 from fastbg.io.source import Source
-from fastbg.run import catalogue, checkpoint
+from fastbg.run import catalogue, checkpoint, fingerprint
 from fastbg.run.catalogue import Output
 from fastbg.run.setup import Setup
 from fastbg.streaming.plan import Plan
+
+#: The options that end the reading of a camera.
+_ENDINGS = {"stop", "stop_time", "reconnect"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Job:
     force: bool = False
     resume: bool = False
     inputs: tuple[Path, ...] = ()  #: of the whole call; none of them is ever replaced
+    margin: float | None = None  #: seconds of a clip before and after its event
+    is_last: bool = True  #: whether no other job waits for this one
     #: Lets a job that a cluster starts a second time know its own files.
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
@@ -45,6 +51,17 @@ class Job:
             watch={k: v if k == "scale" else _absolute(v) for k, v in self.watch.items()},
         )
 
+    def _files(self, *more: Any) -> list[Path]:
+        named = (name for name in (self.reading.get("depth"), *more) if name is not None)
+        return fingerprint.files_of(paths_of(self.input, *named))
+
+    def stamp(self) -> str | None:
+        """Return what changes with any option or file, if the input is made of files."""
+        areas = (self.watch.get(name) for name in ("regions", "ignore", "lines"))
+        options = self.plan, self.save, self.reading, self.watch, self.margin
+        files = self._files(self.plan.still, *areas)
+        return fingerprint.stamp(files, *options) if self._files() else None
+
     def new_record(self, source: Source, setup: Setup, outputs: Sequence[Output]) -> dict[str, Any]:
         """Return what `run.json` holds before the first mask."""
         return {
@@ -53,6 +70,8 @@ class Job:
             "id": self.id,
             "status": "running",
             "input": source.name,
+            "path": location_of(self.input),
+            "started_at": source.started_at and source.started_at.isoformat(),
             "method": self.plan.method,
             "frames": 0,
             "first_frame": setup.first_frame,
@@ -73,48 +92,70 @@ class Job:
 
     def _settings(self, source: Source, setup: Setup, outputs: Sequence[Output]) -> dict[str, Any]:
         """Return all that the results depend on. A run resumes only with the same."""
-        fingerprint = f"{setup.like.shape} {setup.like.dtype}"
+        form = f"{setup.like.shape} {setup.like.dtype}"
         if not is_live(self.input):
             path = Path(source.name)
             size = path.stat().st_size if path.is_file() else source.expected
-            fingerprint += f" {size} {zlib.crc32(setup.like.tobytes()):08x}"
+            form += f" {size} {zlib.crc32(setup.like.tobytes()):08x}"
         settings = {
-            "input": fingerprint,
+            "input": form,
+            "content": fingerprint.content(self._files()),
             "method": self.plan.method,
             "options": {k: v for k, v in self.plan.options.items() if k != "threads"},
             "device": self.plan.device,
-            "reading": {k: _brief(v) for k, v in self.reading.items()},
+            "reading": {k: _brief(v) for k, v in self.reading.items() if k != "reconnect"},
             "watch": {k: _brief(v) for k, v in self.watch.items()},
             "regions": setup.zones.digest,
             "outputs": sorted(output.name for output in outputs),
         }
         if not self.plan.has_model:
             settings["chunk"] = self.plan.cut(setup.like).length
+        settings["margin"] = self.margin
         if setup.lines:
             settings["lines"] = setup.lines
         still = self.plan.still
         settings["still"] = None if still is None else f"{zlib.crc32(still.tobytes()):08x}"
         return json.loads(checkpoint.as_json(settings))
 
-    def earlier_run(self, record: dict[str, Any], in_the_way: Sequence[Path]) -> dict[str, Any]:
-        """Return the record of the run to go on with, or nothing if this one starts afresh."""
-        catalogue.require_no_inputs(in_the_way, self.inputs)
-        earlier = checkpoint.read_record(self.folder)
-        if earlier and (self.resume or earlier.get("id") == self.id):
-            settings = record["settings"]
-            changed = [name for name in settings if settings[name] != earlier["settings"].get(name)]
-            if not changed:
-                return earlier
-            if not self.force:
-                raise VideoError(
-                    f"{self.folder}: the run there differs in its {', '.join(changed)}; "
-                    "repeat its command with --resume, or start again with --force"
-                )
-        if in_the_way and not self.force:
+    def require_an_end(self, source: Source) -> None:
+        """Refuse a camera that would keep the other inputs waiting for ever."""
+        if source.is_camera and not (self.is_last or _ENDINGS & self.reading.keys()):
+            raise InputError(
+                "a camera has no end, so the inputs after it would wait; "
+                "start one process for each camera, or add --stop"
+            )
+
+    def goes_on(self, earlier: dict[str, Any], record: dict[str, Any]) -> bool:
+        """Tell whether this job continues the run in its folder. Refuse one that differs."""
+        if not (earlier and (self.resume or earlier.get("id") == self.id)):
+            return False
+        new = record["settings"]
+        old = {"content": new["content"]} | earlier["settings"]  # which 0.1.0 did not note
+        if is_live(self.input):  # each run of it may end when it likes
+            new, old = (each | {"reading": _endless(each["reading"])} for each in (new, old))
+        changed = [name for name in new if new[name] != old.get(name)]
+        if changed and not self.force:
+            named = dict.fromkeys("input" if name == "content" else name for name in changed)
+            raise VideoError(
+                f"{self.folder}: the run there differs in its {', '.join(named)}; "
+                "repeat its command with --resume, or start again with --force"
+            )
+        return not changed
+
+    def stale_files(self, earlier: dict[str, Any], outputs: Sequence[Output]) -> list[Path]:
+        """Return what must go before a fresh start, or refuse that."""
+        stale = catalogue.existing(self.folder, [*outputs, *catalogue.outputs_in(earlier)])
+        catalogue.require_no_inputs(stale, self.inputs)
+        if stale and not self.force:
             unfinished = earlier.get("status", "complete") != "complete"
             remedy = "--resume to go on, or --force" if unfinished else "--force"
-            raise VideoError(f"{in_the_way[0]}: exists already; add {remedy} to replace it")
-        return {}
+            raise VideoError(f"{stale[0]}: exists already; add {remedy} to replace it")
+        index = (self.folder / name for name in (catalogue.INDEX, "events.csv") if stale)
+        return [*stale, *(file for file in index if catalogue.is_index(file) and file not in stale)]
+
+
+def _endless(reading: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in reading.items() if name not in _ENDINGS}
 
 
 def _absolute(value: Any) -> Any:

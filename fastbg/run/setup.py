@@ -1,5 +1,6 @@
 """What the writers of one run know about it before the first mask."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,9 @@ import numpy as np
 from fastbg._core.arrays import Array
 from fastbg.activity import Monitor
 from fastbg.activity.lines import Line
-from fastbg.activity.regions import Zones
+from fastbg.activity.regions import Zones, polygons_in
 from fastbg.io.cdnet import CdnetFolder
-from fastbg.io.reader import resized
+from fastbg.io.reader import longest_gap, resized
 from fastbg.io.source import Source
 from fastbg.pictures import display_range
 from fastbg.streaming.chunks import Chunk
@@ -33,13 +34,16 @@ class Setup:
     full_shape: tuple[int, int]  #: height and width before resizing
     zones: Zones
     lines: tuple[Line, ...]
+    outlines: dict[str, list[tuple[str, Array]]]  #: of `regions` and `ignore`, if they are text
     watch: dict[str, Any]  #: the options of a `Monitor`
     scored: range | None  #: the frames that a CDnet folder scores
+    outage: float  #: a longer gap in time between frames ends all objects and events
 
     @classmethod
     def of(cls, source: Source, first: Chunk, watch: dict[str, Any]) -> Setup:
         """Describe a run from its first chunk. A CDnet folder's ROI joins the ignored areas."""
         video = first.video
+        files = {name: watch.get(name) for name in ("regions", "ignore")}
         shape = video.shape[1:3]
         width, height = source.full_size or shape[::-1]
         sample = video[:: len(video) // _LEVEL_FRAMES + 1]
@@ -60,13 +64,16 @@ class Setup:
             full_shape=(height, width),
             zones=monitor.zones,
             lines=monitor.lines,
+            outlines={name: found for name, file in files.items() if (found := polygons_in(file))},
             watch=watch,
             scored=cdnet.scored() if cdnet else None,
+            outage=longest_gap(source.period) if source.is_camera else math.inf,
         )
 
     def monitor(self, *, tracks: bool) -> Monitor:
         """Return a new finder of objects and events."""
-        return Monitor(self.zones.shape, source_shape=self.full_shape, tracks=tracks, **self.watch)
+        options = {"source_shape": self.full_shape, "outage": self.outage, **self.watch}
+        return Monitor(self.zones.shape, tracks=tracks, **options)
 
     def within_regions(self, masks: Array) -> Array:
         """Clear what lies outside the regions or in an ignored area."""

@@ -85,8 +85,12 @@ class Summary:
             self.bars[-1][1] = max(self.bars[-1][1], np.count_nonzero(mask) / mask.size)
             self.frames += 1
 
-    def add_activity(self, activity: Activity, part: Part | None, setup: Setup) -> None:
-        """Take what the monitor reports, with the latest part for pictures, if it is at hand."""
+    def add_activity(self, activity: Activity, part: Part | None, setup: Setup) -> dict[int, bytes]:
+        """Take what the monitor reports, and return a JPEG picture for each event that has one.
+
+        Pictures are of the latest part, if it is at hand.
+        """
+        pictures = {}
         self._add_paths(activity, _PATH_STEP * setup.full_shape[1])
         for crossing in activity.crossings:
             counts = self.crossings.setdefault(crossing.line, {})
@@ -99,9 +103,12 @@ class Summary:
             frames = seen[event.region]
             own = [frames.pop(number) for number in list(frames) if number <= event.end_frame]
             self._keep_best(event.region, own, part, setup)
+            if best := self.best.get(event.region):
+                pictures[event.id] = base64.b64decode(best[1].partition(",")[2])
             self._add_event(event, setup.period)
         for region, frames in seen.items():
             self._keep_best(region, list(frames.values()), part, setup)
+        return pictures
 
     def _add_paths(self, activity: Activity, step: float) -> None:
         for seen in activity.objects:

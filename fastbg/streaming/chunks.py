@@ -7,9 +7,10 @@ cluster all cut a video alike.
 import math
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 from threading import Event
 from typing import TYPE_CHECKING
@@ -19,6 +20,7 @@ import numpy as np
 from fastbg._core.arrays import Array
 from fastbg._core.clip import require_memory
 from fastbg.errors import InputError
+from fastbg.io.relay import POLL
 from fastbg.io.source import Frame, Source
 
 if TYPE_CHECKING:
@@ -92,18 +94,30 @@ def chunks(source: Source, cut_for: CutFor) -> Generator[Chunk]:
     yield from filter(None, _steps(source, iter(source), cut_for))
 
 
-def chunks_ahead(source: Source, cut_for: CutFor) -> Generator[Chunk]:
-    """Yield what `chunks` does, while a thread reads on. Let go of each before taking the next."""
+def chunks_ahead(
+    source: Source, cut_for: CutFor, idle: Callable[[], object] = lambda: None
+) -> Generator[Chunk]:
+    """Yield what `chunks` does, while a thread reads on. Let go of each before taking the next.
+
+    `idle` is called now and then while the reader is waited for. Raise in it to stop.
+    """
     abandoned = Event()
     steps = _steps(source, source.until(abandoned.is_set), cut_for)
+
+    def finished(step: Future[Chunk | None]) -> Chunk | None:
+        while not wait([step], POLL).done:
+            idle()
+        return step.result()
+
     with closing(steps), ThreadPoolExecutor(1, "fastbg-read") as thread:
+        advance = partial(thread.submit, next, steps, None)
         try:
-            next(steps, None)
-            while chunk := next(steps, None):
-                head_start = thread.submit(next, steps, None)
+            finished(advance())
+            while chunk := finished(advance()):
+                head_start = advance()
                 yield chunk
                 del chunk
-                head_start.result()
+                finished(head_start)
         finally:
             abandoned.set()
 

@@ -59,7 +59,7 @@ def stream(
 
     def parts() -> Iterator[Part]:
         report = Reporter(progress, source.expected)
-        with started(source, plan) as (ready, pending):
+        with started(source, plan, idle=report.again) as (ready, pending):
             own = model or (ready.online_model() if ready.kind is Kind.ONLINE else None)
             with closing(prepared(pending, source, ready, report.again)) as whole:
                 yield from local_parts(whole, ready, source.expected, report, own)
@@ -107,11 +107,14 @@ class Started(NamedTuple):
 
 @contextmanager
 def started(
-    source: Source, plan: Plan, first: Callable[[Chunk], object] = lambda _: None
+    source: Source,
+    plan: Plan,
+    first: Callable[[Chunk], object] = lambda _: None,
+    idle: Callable[[], object] = lambda: None,
 ) -> Iterator[Started]:
-    """Start to read a source, and show `first` the first chunk."""
+    """Start to read a source, and show `first` the first chunk. `idle` is as in `chunks_ahead`."""
     # A caller's own iterator may be tied to the caller's thread.
-    read = chunks_ahead if source.is_named else chunks
+    read = partial(chunks_ahead, idle=idle) if source.is_named else chunks
     with closing(read(source, partial(plan.cut, twice=source.can_repeat))) as pending:
         held = [next(pending)]  # in a list, so that it can be let go of
         first(held[0])

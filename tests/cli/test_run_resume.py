@@ -23,10 +23,10 @@ SAVE = "masks,masks.npy,masks.tif,masks.png,overlay,heatmap,objects,events,track
 ACCIDENT = """
 import os, resource, signal, sys
 from fastbg.cli import main
-from fastbg.run import folder, runner
+from fastbg.run import folder, work
 
 accident, frame, *arguments = sys.argv[1:]
-runner.CHECKPOINT_INTERVAL = 0
+work.CHECKPOINT_INTERVAL = 0
 write = folder.Folder.write
 
 def unlucky(self, part):
@@ -101,9 +101,10 @@ def test_a_run_resumes_only_as_itself(capsys):
     for extra, message in ([], "add --resume"), (["--resume", "--grey"], "differs in its input"):
         assert main(command("out") + extra) == 1
         assert message in capsys.readouterr().err
+    original = Path("a.mkv").read_bytes()
     write_video("a.mkv", VIDEO[::-1])
     assert main([*command("out"), "--resume"]) == 1
-    write_video("a.mkv", VIDEO)
+    Path("a.mkv").write_bytes(original)
     Path("out/resume.npz").write_bytes(Path("out/resume.npz").read_bytes()[:-99])
     assert main([*command("out"), "--resume"]) == 1
     assert "resume.npz: cannot be read as a checkpoint" in capsys.readouterr().err

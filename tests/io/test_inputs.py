@@ -27,7 +27,7 @@ def test_a_folder_of_recordings_opens_up_without_its_strays(files):
 def test_frames_are_one_recording_whether_or_not_the_shell_expands_them(files):
     frames = [f"d/{number}.png" for number in range(12)]
     files(*frames, "d/preview.mp4")
-    assert recordings(["d"]) == ["d"]
+    assert recordings(["d"]) == ["d", "d/preview.mp4"]
     assert recordings(["d/*.png"]) == ["d/*.png"]
     assert recordings(sorted(frames)) == [frames]
 

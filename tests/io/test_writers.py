@@ -90,7 +90,7 @@ def test_tiff_keeps_depth_and_channels(tmp_path, channels, dtype):
 def test_masks_are_ffv1_with_the_true_times(tmp_path):
     times = [5.0, 5.04, 5.5, 9.0]
     writer = MaskVideoWriter(tmp_path / "a.mkv", LABELS[0], 0.04, times[0], 0)
-    writer.write(map(Frame, LABELS, range(4), times, strict=True))
+    writer.write(map(Frame, LABELS[:4], range(4), times, strict=True))
     writer.close()
     assert [frame.time for frame in Source(tmp_path / "a.mkv")] == [0, 0.04, 0.5, 4.0]
     with av.open(str(tmp_path / "a.mkv")) as container:
@@ -99,6 +99,6 @@ def test_masks_are_ffv1_with_the_true_times(tmp_path):
 
 def test_a_time_lapse_plays_at_a_watchable_rate(tmp_path):
     writer = Mp4Writer(tmp_path / "a.mp4", VIDEO[0], 600.0, 0.0, 0)
-    writer.write(map(Frame, VIDEO, range(3), [0.0, 600.0, 1200.0], strict=True))
+    writer.write(map(Frame, VIDEO[:3], range(3), [0.0, 600.0, 1200.0], strict=True))
     writer.close()
     assert [frame.time for frame in Source(tmp_path / "a.mp4")] == [0, 0.04, 0.08]

@@ -206,7 +206,7 @@ def test_memory_is_flat_over_ten_thousand_frames_with_cuts():
         feed(model, scenes[lap % 3])
         if lap in (16, 22):  # at the same step of its learning
             gc.collect()
-            sys._clear_type_cache()  # it fills slowly with the names that extensions look up
+            sys._clear_internal_caches()  # it fills slowly with the names that extensions look up
             sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert sizes[1] < sizes[0] + 30_000

@@ -1,8 +1,7 @@
 import json
 import re
-import shutil
-import subprocess
-from html import unescape
+import shlex
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,33 +9,14 @@ from PIL import Image
 
 from fastbg.activity import Activity, Event
 from fastbg.cli import main
-from fastbg.run.report import clock
+from fastbg.run.pages import clock
 from fastbg.run.summary import MAX_LISTED, Heat, Summary
+from tests.cameras import scene
 from tests.films import crossing, write_video
 
 NAME = "<img src=x onerror=alert(1)> & é.mkv"
 REGION = "<script>document.title='run'</script>"
-#: Loads the report and the overlay as a browser does, and writes down what came of it.
-PROBE = """<!DOCTYPE html><pre id="found"></pre><iframe src="report.html" width="900"></iframe>
-<video src="overlay.mp4" muted preload="auto"></video><script>
-onload = () => {
-  const page = document.querySelector("iframe").contentDocument;
-  const film = document.querySelector("video"), all = (q) => [...page.querySelectorAll(q)];
-  found.textContent = JSON.stringify({
-    heading: page.querySelector("h1").textContent,
-    region: page.querySelector("#regions td").textContent,
-    crossings: all("#crossings td").map((cell) => cell.textContent.trim()),
-    paths: all("#paths polyline").map((path) => path.getBBox().width),
-    scale: all("#heat-scale span").map((mark) => +mark.textContent),
-    columns: all("#tracks th").map((cell) => cell.textContent),
-    scripts: all("script").length,
-    pictures: all("img").map((image) => image.naturalWidth),
-    bar: all("svg rect").map((bar) => bar.getBoundingClientRect().width),
-    activity: page.querySelector("#activity path").getBBox().width,
-    parameters: all("#parameters th").map((cell) => cell.textContent),
-    film: [film.videoWidth, film.duration, film.readyState >= film.HAVE_CURRENT_DATA],
-  });
-};</script>"""
+PLAYS = "() => document.querySelector('video').currentTime > 0.1"
 
 
 @pytest.fixture(scope="module")
@@ -51,33 +31,97 @@ def out(tmp_path_factory):
     return folder / "out"
 
 
-def test_the_page_needs_no_other_file_and_keeps_names_as_text(out):
+def test_the_page_loads_no_other_file_and_keeps_names_as_text(out):
     page = (out / "report.html").read_text("utf-8")
-    addresses = re.findall(r'(?:src|href)="(.{0,5})', page)
-    assert set(addresses) == {"data:", "#even"}
-    assert "<script" not in page and "<img src=x" not in page
+    assert set(re.findall(r' src="(.{0,5})', page)) == {"data:"}
+    assert REGION not in page and "<img src=x" not in page
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_chromium_shows_the_report_and_plays_the_overlay(out, tmp_path):
-    (out / "probe.html").write_text(PROBE)
-    flags = "--headless --no-sandbox --disable-gpu --allow-file-access-from-files --dump-dom"
-    offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    call = ["chromium", *flags.split(), *offline, f"--user-data-dir={tmp_path}"]
-    shown = subprocess.run(
-        [*call, (out / "probe.html").as_uri()], capture_output=True, text=True, timeout=120
-    )
-    found = json.loads(unescape(re.search(r'id="found">(.*?)</pre>', shown.stdout)[1]))
-    assert found["heading"].endswith(NAME) and found["region"] == REGION and not found["scripts"]
-    assert found["pictures"] == [64, 64, 64]  # the still, the heat map and one event
-    assert len(found["bar"]) == 1 and found["bar"][0] > 400 and found["activity"] == 1000
-    assert {"method", "sensitivity"} <= set(found["parameters"])
-    assert found["crossings"] == [REGION, "left", "0", REGION, "right", "3"]  # it runs three laps
-    assert (
-        len(found["paths"]) == 3 and found["paths"][0] > 40 and "Distance, mm" in found["columns"]
-    )
-    assert found["scale"][0] == 0 and found["scale"][-1] == 0.48  # 4 frames in each lap
-    assert found["film"] == [64, 2, True]
+def test_a_browser_shows_the_report_and_plays_the_overlay(out, visit):
+    page = visit(out / "report.html")
+
+    def each(selector, value="textContent.trim()"):
+        return page.eval_on_selector_all(selector, f"all => all.map(one => one.{value})")
+
+    assert each("h1")[0].endswith(NAME) and each("#regions td")[0] == REGION
+    assert page.title().endswith("fastbg")
+    assert each("figure img", "naturalWidth") == [64, 64, 64]  # the still, the heat and one event
+    (bar,) = each("svg rect", "getBoundingClientRect().width")
+    assert bar > 400 and each("#activity path", "getBBox().width") == [1000]
+    assert {"method", "sensitivity"} <= set(each("#parameters th"))
+    assert not page.is_visible("#parameters")
+    assert each("#crossings td") == [REGION, "left", "0", REGION, "right", "3"]  # three laps
+    paths, scale = each("#paths polyline", "getBBox().width"), each("#heat-scale span")
+    assert len(paths) == 3 and paths[0] > 40 and "Distance, mm" in each("#tracks th")
+    assert (scale[0], scale[-1]) == ("0", "0.48")  # 4 frames in each lap
+    page.click(".card")
+    page.wait_for_function(PLAYS)
+    assert each("video", "videoWidth") + each("video", "duration") == [64, 2]
+    page.keyboard.press("Escape")
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+@pytest.fixture
+def yard(tmp_path, monkeypatch):
+    """A report on two visits, from a file whose name a shell would run."""
+    monkeypatch.chdir(tmp_path)
+    video = np.concatenate([scene(75, visit=range(30, 42), seed=seed) for seed in (0, 1)])
+    write_video(name := "it's $(here).mp4", video, "libx264", "yuv420p", crf="12")
+    options = ["--save", "report,clips,events,tracks", "--margin", "0.4", "--start", "0.2s"]
+    assert main(["run", name, "-o", "out", *options]) == 0
+    return Path("out/report.html")
+
+
+def test_the_timeline_leads_to_an_event_whose_clip_plays_or_whose_picture_shows(yard, visit):
+    page = visit(yard)
+    width = page.locator("#activity").bounding_box()["width"]
+    page.click("#activity", position={"x": 0.9 * width, "y": 20})
+    page.click(".card:target")
+    page.wait_for_function(PLAYS)
+    assert page.evaluate("document.querySelector('video').src").endswith("clips/event0002.mp4")
+    assert page.evaluate("document.querySelector('video').duration") == pytest.approx(1.3, abs=0.2)
+    Path("out/clips/event0001.mp4").unlink()
+    page.click("#earlier")
+    page.wait_for_selector("#viewer-note")
+    assert page.is_visible("#viewer img")
+
+
+def test_what_is_drawn_can_be_fed_back(yard, visit):
+    page = visit(yard)
+    canvas = page.locator("#canvas svg")
+    zoom = canvas.bounding_box()["width"] / 64
+
+    def draw(tool, *points, name=None):
+        page.click(f"[data-tool={tool}]")
+        for x, y in points:
+            canvas.click(position={"x": x * zoom, "y": y * zoom})
+        if name:
+            page.locator("#shapes input").last.fill(name)
+
+    draw("region", (2, 10), (62, 10), (62, 40), (2, 40), (2, 10), name="# the <b>path: é # 1")
+    draw("ignore", (50, 32), (60, 32), (60, 38))
+    page.click("#finish")
+    draw("line", (30, 4), (20, 44), name="gate")
+    canvas.hover(position={"x": 20 * zoom, "y": 44 * zoom})
+    page.mouse.down()
+    canvas.hover(position={"x": 30 * zoom, "y": 44 * zoom})
+    page.mouse.up()
+    draw("length", (10, 4), (20, 4), name="2,5 m")
+    for name in "regions", "lines":
+        with page.expect_download() as download:
+            page.click(f"#{name}-file a")
+        download.value.save_as(download.value.suggested_filename)
+    assert Path("lines.txt").read_text() == "gate: 30,4 30,44\n"
+    assert Path("regions.txt").read_text("utf-8").endswith("\nignore: 50,32 60,32 60,38\n")
+    command = shlex.split(page.inner_text("#command pre"))
+    assert main(command[1:]) == 0
+    stored = json.loads(Path("drawn/run.json").read_text())
+    assert (stored["regions"], stored["crossings"]) == (["the <b>path: é 1"], 2)
+    assert (stored["settings"]["watch"]["scale"], stored["first_frame"]) == ("0.25m", 5)
+    again = visit(Path("drawn/report.html"))
+    assert again.inner_text("#regions-file pre") == Path("regions.txt").read_text("utf-8")
+    assert sorted(shlex.split(again.inner_text("#command pre"))) == sorted(command)
 
 
 def test_the_heat_map_colours_only_where_objects_were(out):
