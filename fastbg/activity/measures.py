@@ -128,7 +128,7 @@ class TrackMeter:
         if path.was_moving:
             self._reach(path, path.recent[-1], last=True)
         # The last frame lasts as long as the one before it.
-        path.regions[path.region] += path.end.period
+        path.regions[path.region] = path.regions.get(path.region, 0.0) + path.end.period
         present = sum(path.regions.values())
         moving = min(path.moving + path.end.period * path.was_moving, present)
         return Track(

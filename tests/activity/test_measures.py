@@ -230,3 +230,12 @@ def test_the_mouse_has_one_identity_and_the_distance_of_its_labels(footage, tmp_
             Decided(Moment(frame, frame / 30, frame / 30, 1 / 30), seen, {1: (x, y)}, [], [])
         )
     assert float(row["distance"]) == pytest.approx(meter.finish()[0].distance, rel=0.05)
+
+
+def test_a_track_may_end_in_its_first_frame_in_a_region():
+    masks = np.zeros((6, 20, 40), bool)
+    for t in range(6):
+        masks[t, 5:11, 4 + 3 * t : 10 + 3 * t] = True
+    regions = {"left": [(0, 0), (21, 20)], "right": [(21, 0), (40, 20)]}
+    (track,) = fastbg.find_tracks(masks, regions=regions)
+    assert track.time_in == {"left": 0.2, "right": 0.04}

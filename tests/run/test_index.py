@@ -69,8 +69,10 @@ def test_the_page_filters_and_plays(visit):
     page.select_option("#region", "</script>")
     assert cards.count() == 1 and "14:30:03" in cards.inner_text()
     page.select_option("#region", "")
-    page.fill("#size", str(int(rows()[1]["peak_area"]) + 1))
-    assert cards.count() == 2
+    areas = [int(row["peak_area"]) for row in rows()]
+    page.fill("#size", str(min(areas) + 1))
+    assert cards.count() == 3 - areas.count(min(areas))
+    page.fill("#size", "")
     page.select_option("#recording", f"cams/gate/{ODD} 20270106_020000.mp4")
     assert cards.count() == 1 and ODD in cards.inner_text()
     cards.click()
