@@ -18,8 +18,10 @@ import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg._core.clip import frame_layout, frame_ready
+from fastbg._core.labelled import has_mask, in_order
 from fastbg._core.threads import thread_limit
 from fastbg.errors import InputError
+from fastbg.io.names import public_name
 from fastbg.io.source import Input, Source
 from fastbg.methods.table import Kind
 from fastbg.scene.batch import FittedRun
@@ -69,7 +71,9 @@ def separate(
     """
     still = options.pop("still", None)
     plan = _batch(Plan(method, options, chunk, still=still))
-    video = dask.array.asarray(video)
+    video = dask.array.asanyarray(in_order(video))
+    if has_mask(video._meta):
+        video = dask.array.ma.filled(video.astype(np.result_type(video.dtype, "f4")), np.nan)
     if np.isnan(video.shape).any():
         raise InputError("the video's shape is unknown; call its compute_chunk_sizes() first")
     frame_layout(video.shape, matrix=False, min_frames=3)
@@ -131,7 +135,13 @@ def stream(
 
 def connect(address: str) -> Any:
     """Return a client of the scheduler at `address`, which changes none of Dask's defaults."""
-    return distributed.Client(address, set_as_default=False)
+    try:
+        return distributed.Client(address, set_as_default=False)
+    except ValueError as error:
+        raise InputError(
+            f"the scheduler is {public_name(address)!r}; pass its own address, such as "
+            "tcp://head:8786, and not its dashboard's"
+        ) from error
 
 
 def remote_parts(

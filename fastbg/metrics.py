@@ -107,21 +107,24 @@ def score(masks: ArrayLike, truth: ArrayLike) -> Score:
             "pass the same frames of each, at the same size"
         )
     found, labels = found.reshape(-1), labels.reshape(-1)
-    motion = _motion_label(labels)
+    motion, threshold = _motion_label(labels), threshold_for(found)
     total = Score()
     for start in range(0, found.size, _BLOCK):
         block, known = found[start : start + _BLOCK], labels[start : start + _BLOCK]
         moving = known == motion
         static = known <= SHADOW if motion == MOTION else known == 0
-        total += _count(foreground(block), moving, static)
+        total += _count(foreground(block, threshold), moving, static)
     return total
 
 
-def foreground(mask: Array) -> Array:
-    """Return a mask of booleans, of 0 to 1, or of 8-bit values, as C-ordered booleans."""
-    if mask.dtype != bool:
-        mask = mask > (127 if mask.max() > 1 else 0.5)
-    return np.ascontiguousarray(mask)
+def threshold_for(masks: Array) -> float:
+    """Return what an object's value exceeds, in masks of booleans, of 0 to 1, or of 8 bits."""
+    return 127 if masks.dtype != bool and np.fmax.reduce(masks, axis=None) > 1 else 0.5
+
+
+def foreground(mask: Array, threshold: float) -> Array:
+    """Return a mask as C-ordered booleans."""
+    return np.ascontiguousarray(mask if mask.dtype == bool else mask > threshold)
 
 
 def mean_measures(measures: Iterable[dict[str, float]]) -> dict[str, float]:

@@ -9,6 +9,7 @@ from hypothesis.extra import numpy as arrays
 
 import fastbg
 from fastbg import InputError
+from fastbg._core import memory
 from fastbg._core.clip import Clip, spread_sample, value_range
 
 VIDEO = np.random.default_rng(0).random((5, 6, 7))
@@ -106,3 +107,25 @@ def test_a_sample_falls_evenly_on_the_channels(channels):
     values = np.tile(np.arange(channels), (100, 120, 1))
     shares = np.bincount(spread_sample(values, 1200)) / 1200
     np.testing.assert_allclose(shares, 1 / channels, atol=0.05)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"job/memory.max": 2**30, "job/memory.current": 2**29, "job/memory.stat": "file 9"},
+        {
+            "memory/memory.limit_in_bytes": 2**30,
+            "memory/memory.usage_in_bytes": 2**30,
+            "memory/memory.stat": f"total_inactive_file {2**29}",
+        },
+    ],
+)
+def test_a_containers_limit_counts(tmp_path, monkeypatch, files):
+    for name, content in {"own": "0::/job/step", **files}.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(f"{content}\n")
+    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
+    monkeypatch.setattr(memory, "MEMBERSHIP", tmp_path / "own")
+    memory.require_memory(2**29)
+    with pytest.raises(InputError, match=r"0\.5 GiB is free"):
+        memory.require_memory(2**29 + 1)

@@ -108,3 +108,25 @@ def test_a_still_reaches_the_tasks():
     masks = remote.separate(video, still=still, chunk=50).mask.compute(scheduler="synchronous")
     assert masks[:, 36:42, 22:28].all()
     assert np.array_equal(masks, fastbg.strpca(video, still=still).mask)
+
+
+def test_a_workers_memory_limit_counts(client):
+    def ask():
+        import distributed
+
+        from fastbg._core.memory import require_memory
+
+        manager = distributed.get_worker().memory_manager
+        limit, manager.memory_limit = manager.memory_limit, 2**32
+        try:
+            require_memory(2**32)
+        finally:
+            manager.memory_limit = limit
+
+    with pytest.raises(fastbg.InputError, match="GiB is free"):
+        client.submit(ask).result()
+
+
+def test_a_dashboards_address_is_no_schedulers():
+    with pytest.raises(fastbg.InputError, match="tcp://head:8786"):
+        remote.connect("http://127.0.0.1:1")

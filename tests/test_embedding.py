@@ -89,6 +89,59 @@ def test_a_kernel_runs_with_nowhere_to_cache(tmp_path):
     assert run.stdout.split() == ["5.0", "None"], run.stderr
 
 
+def test_a_library_that_wants_a_cache_imports_with_none(tmp_path):
+    (tmp_path / "__pycache__").touch()
+    (tmp_path / "keen.py").write_text("import numba\nf = numba.njit(cache=True)(lambda: 7)")
+    code = "from fastbg._core.jit import lend_pool\nwith lend_pool(): import keen\nprint(keen.f())"
+    nowhere = dict.fromkeys(
+        ["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "keen.py")
+    )
+    run = python("-c", code, cwd=tmp_path, PYTHONPATH=str(ROOT), **nowhere)
+    assert run.stdout.split() == ["7"], run.stderr
+
+
+def test_a_warm_cache_serves_when_read_only_until_a_callee_is_edited(tmp_path):
+    package = tmp_path / "fastbg"
+    shutil.copytree(Path(fastbg.__file__).parent, package, ignore=lambda *_: ["__pycache__"])
+    header = "from fastbg._core.jit import serial\n"
+    callee = header + "@serial\ndef value(): return {}"
+    (package / "kernels/callee.py").write_text(callee.format(1))
+    (package / "kernels/caller.py").write_text(
+        header + "from fastbg.kernels.callee import value\n@serial\ndef call(): return value()"
+    )
+    code = "from fastbg.kernels.caller import call; print(call(), len(call.stats.cache_hits))"
+    # Permissions do not stop root, so Numba's own probe for them is made to fail.
+    read_only = "import tempfile; tempfile.TemporaryFile = lambda **_: open('/'); "
+
+    def called(prelude=""):
+        cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        return python("-B", "-c", prelude + code, cwd=tmp_path, **cache).stdout.split()
+
+    assert called() == ["1", "0"] and called(read_only) == ["1", "1"]
+    (package / "kernels/callee.py").write_text(callee.format(2))
+    assert called() == ["2", "0"]
+
+
+def test_ctrl_c_during_an_import_is_no_traceback():
+    code = """
+import signal, sys
+from fastbg.cli import main
+
+class Interrupting:
+    def find_spec(self, name, *_):
+        if name == "numpy":
+            try:
+                signal.raise_signal(signal.SIGINT)
+            except KeyboardInterrupt:
+                raise ImportError("as compiled modules do")
+
+sys.meta_path.insert(0, Interrupting())
+sys.exit(main())
+"""
+    run = python("-c", code, "run", "a.mp4", "-o", "out")
+    assert (run.returncode, run.stderr) == (130, "fastbg: interrupted\n")
+
+
 def test_every_compiled_function_releases_the_gil():
     host.digest()
     compiled = []

@@ -63,3 +63,16 @@ def test_bad_input_is_refused():
         score(np.zeros((2, 3)), np.zeros((3, 2)))
     with pytest.raises(InputError, match="not a label"):
         score(np.zeros(3), np.arange(3))
+
+
+def test_stray_ones_in_masks_of_255_are_never_objects(tmp_path):
+    from fastbg.evaluation.scoring import score_files
+
+    truth = np.zeros((3, 600, 600), bool)
+    truth[1, :9, :9] = True
+    masks = truth * np.uint8(255)
+    masks[:, -1] = 1
+    np.save(tmp_path / "masks.npy", masks)
+    np.save(tmp_path / "truth.npy", truth)
+    assert score(masks, truth).f_measure == 1
+    assert score_files(tmp_path / "masks.npy", tmp_path / "truth.npy").score == score(masks, truth)

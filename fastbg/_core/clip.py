@@ -1,19 +1,25 @@
 """The one place where a caller's array is checked and put into fastbg's layout."""
 
 import math
-from dataclasses import dataclass
+import zlib
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypedDict
+from typing import Any, TypedDict, cast
 
 import numpy as np
-import psutil
 from numpy.typing import ArrayLike, DTypeLike
 
 from fastbg._core.arrays import Array, Progress
+from fastbg._core.labelled import has_mask, in_order, named_time_axis
+from fastbg._core.memory import require_memory
 from fastbg.errors import InputError
 
 MAX_CHANNELS = 4
 MAX_FRAME_PIXELS = 8192 * 8192
+#: With sides of this many pixels, `(H, W, 3)` is a picture, and no video of narrow frames.
+_PICTURE_SIDE = 16
+#: The fewest rows of a video that are checked for a change, and the most pixels of each.
+_CHECKED_ROWS, _CHECKED_WIDTH = 64, 8192
 #: About this many values are read to estimate a clip's range.
 _RANGE_SAMPLE = 30_011
 #: The share of values at each end of the range that may be hot or dead pixels.
@@ -75,17 +81,14 @@ def require_frame_size(height: int, width: int) -> None:
         )
 
 
-def require_memory(needed: float) -> None:
-    """Refuse at once a job whose working arrays, `needed` bytes in all, cannot fit."""
-    if needed > 2**28 and needed > (available := psutil.virtual_memory().available):
-        raise InputError(
-            f"this needs {needed / 2**30:.1f} GiB of memory and {available / 2**30:.1f} GiB is "
-            "free; use fastbg.stream, which works through a video in bounded memory"
-        )
-
-
 def real_array(values: ArrayLike, name: str = "the video") -> Array:
-    """Return `values` as a NumPy array of real numbers, without copying an array."""
+    """Return `values` as a NumPy array of real numbers, without copying a plain one.
+
+    Named axes are put in order, and what is masked becomes NaN.
+    """
+    values = in_order(values)
+    if hasattr(values, "__dask_graph__"):
+        values = cast(Any, values).compute()  # which keeps a mask
     device = getattr(values, "__dlpack_device__", None)
     if device is not None and device()[0] != 1:  # DLPack's number for the CPU
         raise InputError(
@@ -101,8 +104,9 @@ def real_array(values: ArrayLike, name: str = "the video") -> Array:
         raise InputError(f"{name} has dtype {array.dtype}; convert it to real numbers")
     if array.size == 0:
         raise InputError(f"{name} is empty, of shape {array.shape}; check the crop or the slice")
-    if np.ma.is_masked(values):
-        return np.where(np.ma.asarray(values).mask, np.float32(np.nan), array)
+    if has_mask(values):  # even an empty one, so that all frames of a video get one dtype
+        masked = np.ma.stack(values) if isinstance(values, list | tuple) else values
+        return np.where(np.ma.getmaskarray(masked), np.float32(np.nan), array)
     return array
 
 
@@ -118,6 +122,11 @@ def frame_layout(shape: tuple[int, ...], *, matrix: bool, min_frames: int) -> tu
         raise InputError(
             f"the video has {len(shape)} dimensions, of shape {shape}; "
             "stack its frames as (T, H, W) or (T, H, W, C)"
+        )
+    if len(shape) == 3 and shape[2] in (3, 4) and min(shape[:2]) >= _PICTURE_SIDE:
+        raise InputError(
+            f"shape {shape} is that of one colour picture; stack the frames as (T, H, W, C), "
+            "or feed them one by one to fastbg.OnlineSTRPCA"
         )
     if layout[3] > MAX_CHANNELS:
         raise InputError(
@@ -208,7 +217,9 @@ class Clip:
         """Check `video`. With `matrix`, a 2-D array of one frame a row is accepted too."""
         options = Options(**common)
         array = real_array(video)
-        if array.ndim:
+        if (named := named_time_axis(video)) is not None:
+            options = replace(options, time_axis=-1 if named == array.ndim - 1 else 0)
+        elif array.ndim:
             array = np.moveaxis(array, options.time_axis, 0)
         layout = frame_layout(array.shape, matrix=matrix, min_frames=min_frames)
         return cls(kernel_ready(array).reshape(layout), array.ndim, options)
@@ -232,6 +243,16 @@ class Clip:
     def scale(self) -> float:
         """The divisor that brings the values to about [0, 1], or [-1, 1] if they are signed."""
         return self.options.data_range or max(map(abs, self.range)) or 1.0
+
+    def checksum(self) -> int:
+        """Sum a row or more of each frame, spread over their height, to notice a change by."""
+        if self.single or not isinstance(self.frames, np.ndarray):  # a copy, or on a device
+            return 0
+        count, height = self.frames.shape[:2]
+        total, rows = 0, spread_sample(np.arange(height), max(count, _CHECKED_ROWS))
+        for n, row in enumerate(rows.tolist() if count else ()):
+            total = zlib.crc32(self.frames[n % count, row, :_CHECKED_WIDTH].tobytes(), total)
+        return total
 
     def report(self, done: int, total: int) -> None:
         """Tell the caller's callback, if any, how far the work is."""

@@ -7,8 +7,6 @@ pool is not ours to use.
 Arithmetic is strict IEEE, except in `summing` functions. Numba optimises a function anew in each
 caller, so with `fastmath` the twins would round differently, and so would a process that compiles
 a kernel and one that loads it from the cache.
-
-The cache misses edits to a callee in another file. After one, delete `kernels/__pycache__`.
 """
 
 import functools
@@ -25,6 +23,8 @@ import numba
 from numba import prange
 from numba.core.cpu_options import ParallelOptions
 from numba.np.ufunc import parallel as numba_pool
+
+from fastbg._core.cache import cache_optional, use_cache
 
 __all__ = ["inner", "kernel", "kernel_threads", "prange", "serial", "summing", "thread_count"]
 
@@ -80,7 +80,7 @@ def lend_pool() -> Iterator[None]:
     """Keep the pool for another library's parallel Numba code, which has no serial twin."""
     if _pool_inherited and numba_pool._is_initialized and numba.threading_layer() == "omp":
         raise RuntimeError('OpenMP cannot run after fork; start this process with "spawn"')
-    with _pool_lock:
+    with _pool_lock, cache_optional():
         _start_pool()  # first, since importing PyNNDescent overrules the host's choice of layer
         yield
 
@@ -92,10 +92,8 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
         "error_model": "numpy",
         "no_cfunc_wrapper": True,
     }
-    try:
-        return numba.njit(cache=True, **shared | options)(function)
-    except RuntimeError:  # a read-only install with no writable home has nowhere to cache
-        return numba.njit(**shared | options)(function)
+    use_cache(dispatcher := numba.njit(**shared | options)(function))
+    return dispatcher
 
 
 def serial[R](function: Callable[..., R]) -> Callable[..., R]:

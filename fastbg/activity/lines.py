@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from fastbg._core.clip import real_array
 from fastbg.activity.identities import Decided
-from fastbg.activity.outlines import read_outlines
+from fastbg.activity.outlines import check_reach, read_outlines
 from fastbg.activity.records import Crossing, Sighting
 from fastbg.errors import InputError
 
@@ -76,6 +76,7 @@ def read_lines(lines: Lines | None, shape: tuple[int, ...]) -> tuple[Line, ...]:
                 f"{where} does not cross the {shape[1]}x{shape[0]} frame; "
                 "give x,y in pixels from the top left corner"
             )
+        check_reach(ends, shape, where, strict=False)  # a line may well be drawn long
     return tuple(found.values())
 
 

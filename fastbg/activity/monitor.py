@@ -19,11 +19,11 @@ from fastbg.activity.records import TIME_MARGIN, Activity, Moment, Sighting
 from fastbg.activity.regions import Areas, Zones
 from fastbg.activity.travel import Travel
 from fastbg.errors import InputError
-from fastbg.metrics import foreground
+from fastbg.metrics import foreground, threshold_for
 
 _STATE_VERSION = 2
 #: By default an object must be seen in this many frames, which rain and insects seldom are,
-_MIN_FRAMES = 3
+MIN_FRAMES = 3
 #: or in as many as span these seconds: at a low frame rate, a passer-by is seen only once.
 _FLICKER = 0.25
 #: The most identities that a count may ask for. Each has a row in every frame.
@@ -65,7 +65,7 @@ class Monitor:
         self,
         shape: tuple[int, ...],
         *,
-        regions: Areas | None = None,
+        regions: Areas | Zones | None = None,
         ignore: Areas | None = None,
         min_area: float = 0,
         min_frames: int | None = None,
@@ -86,7 +86,9 @@ class Monitor:
         for name, value in limits.items():
             if not 0 <= value < math.inf:
                 raise InputError(f"{name} is {value}; pass a finite number, 0 or more")
-        self.zones = Zones.of(shape, regions, ignore, source_shape or shape)
+        if not isinstance(regions, Zones):
+            regions = Zones.of(shape, regions, ignore, source_shape or shape)
+        self.zones = regions
         self.lines = read_lines(lines, self.zones.source_shape)
         self._linker = Linker(self.zones, min_area)
         self._identities = Identities(
@@ -98,6 +100,7 @@ class Monitor:
         self._counter = LineCounter(self.lines)
         self._rate, self._min_frames, self._in_place = rate, min_frames, in_place
         self._measuring, self._outage = tracks, outage
+        self._threshold = 0.0
         self._last: Moment | None = None
 
     @property
@@ -122,6 +125,7 @@ class Monitor:
             video: The masks' frames. With them, objects are also told apart by their looks.
         """
         stack = self._checked(masks)
+        self._threshold = max(self._threshold, threshold_for(stack))
         pictures = None if video is None else _pictures(video, np.shape(masks))
         first = self._last.frame + 1 if self._last else 0
         numbers = _per_frame(frames, np.arange(first, first + len(stack)), "frames").astype(int)
@@ -135,8 +139,11 @@ class Monitor:
             self._last = Moment(
                 number, time, self._last.clock + step if self._last else 0.0, period
             )
-            spanning = math.ceil((_FLICKER - TIME_MARGIN) / max(period, _FLICKER / _MIN_FRAMES))
-            pixels, needed = foreground(stack[t]).view(np.uint8), int(self._min_frames or spanning)
+            spanning = math.ceil((_FLICKER - TIME_MARGIN) / max(period, _FLICKER / MIN_FRAMES))
+            pixels, needed = (
+                foreground(stack[t], self._threshold).view(np.uint8),
+                int(self._min_frames or spanning),
+            )
             picture = None if pictures is None else frame_ready(pictures[t])
             linked = self._linker.step(pixels, picture, period, needed)
             judged = None if self._in_place else picture

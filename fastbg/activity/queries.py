@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from fastbg._core.clip import real_array
 from fastbg.activity.lines import Lines
 from fastbg.activity.measures import Scale
-from fastbg.activity.monitor import Monitor
+from fastbg.activity.monitor import MIN_FRAMES, Monitor
 from fastbg.activity.records import Activity, Crossing, Event, Sighting, Track
 from fastbg.activity.regions import Areas
 from fastbg.errors import InputError
@@ -103,6 +103,8 @@ def _watch(
     stack = real_array(masks, "the mask")
     if stack.ndim != 3:
         raise InputError(f"the masks have shape {stack.shape}; pass (T, H, W), as Separation.mask")
+    if len(stack) < MIN_FRAMES and not options.get("min_frames"):  # or nothing could last
+        options = options | {"min_frames": 1}
     monitor = Monitor(stack.shape[1:], lines=lines, tracks=tracks, **options)
     activity = monitor.update(stack, times, video=video)
     for records, rest in zip(activity, monitor.finish(), strict=True):

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,20 +13,19 @@ from numpy.typing import ArrayLike
 
 from fastbg._core.arrays import Array
 from fastbg._core.clip import real_array, require_frame_size
-from fastbg.activity.outlines import read_outlines
+from fastbg.activity.outlines import check_reach, read_outlines
 from fastbg.errors import InputError
 
 #: A file, a polygon or a boolean mask; a list of those; or polygons and masks by name.
 type Areas = str | os.PathLike[str] | Mapping[str, ArrayLike] | Sequence[ArrayLike] | Array
 
+#: Returns the video's scene as 8-bit RGB, to tell it from what is painted on it.
+type Scene = Callable[[], Array]
+
 #: The name that marks an ignored area among regions, in any letter case.
 IGNORE = "ignore"
 _IMAGE_SUFFIXES = {".png", ".bmp", ".jpg", ".jpeg", ".tif", ".tiff", ".gif", ".webp", ".pgm"}
 _EXAMPLE = "write a name, a colon and x,y corners, as in 'door: 10,20 90,20 90,70'"
-#: A mask image has at most this many flat colours. One with more is anti-aliased or compressed.
-_MAX_COLOURS = 256
-#: More than the wells of any plate. An image with more patches is a photograph.
-MAX_PATCHES = 2048
 
 
 @dataclass(frozen=True)
@@ -45,18 +44,19 @@ class Zones:
         regions: Areas | None,
         ignore: Areas | None,
         source_shape: tuple[int, ...],
+        scene: Scene | None = None,
     ) -> Zones:
         """Draw the areas, given in `source_shape`'s pixels. The smaller region wins an overlap."""
         if len(shape) != 2 or min(shape) < 1:
             raise InputError(f"shape is {shape}; pass the masks' (height, width)")
         require_frame_size(*shape)
         allowed, members = np.ones(shape, bool), dict[str, Array]()
-        for name, pixels in _pixels_of(regions, shape, source_shape):
+        for name, pixels in _pixels_of(regions, shape, source_shape, scene):
             if name.casefold() == IGNORE:
                 allowed.flat[pixels] = False
             else:
                 members[name] = np.union1d(members[name], pixels) if name in members else pixels
-        for _, pixels in _pixels_of(ignore, shape, source_shape):
+        for _, pixels in _pixels_of(ignore, shape, source_shape, scene):
             allowed.flat[pixels] = False
         names = tuple(members) or ("",)
         index = np.full(shape, -1 if members else 0, np.int32)
@@ -102,57 +102,82 @@ class Zones:
 
 
 def _pixels_of(
-    areas: Areas | None, shape: tuple[int, ...], source_shape: tuple[int, ...]
+    areas: Areas | None, shape: tuple[int, ...], source_shape: tuple[int, ...], scene: Scene | None
 ) -> Iterator[tuple[str, Array]]:
     """Yield each area's name and the flat indices of its pixels."""
-    origin = f"{areas}: " if isinstance(areas, str | os.PathLike) else ""
     size = f"{source_shape[1]}x{source_shape[0]}"
-    for name, given in _named(areas):
-        area = real_array(given, f"region {name!r}")
+    for name, given, origin in _named(areas):
+        if isinstance(given, Path):
+            yield from _painted(given, shape, source_shape, scene)
+            continue
+        area, what = real_array(given, f"region {name!r}"), f"{origin}region {name!r}"
         if area.shape in (shape, source_shape[:2]) and (area.dtype == bool or area.shape[1] != 2):
-            rows, columns = (
-                ((np.arange(new) + 0.5) * old / new).astype(int)
-                for new, old in zip(shape, area.shape, strict=True)
-            )
-            inside = area[rows][:, columns]
+            pixels = np.flatnonzero(_sampled(area, shape))
         elif area.ndim == 2 and area.shape[1] == 2 and len(area) > 1 and np.isfinite(area).all():
-            inside = _fill(area * (np.array(shape) / source_shape[:2])[::-1], shape)
+            pixels = _fill(area * (np.array(shape) / source_shape[:2])[::-1], shape)
+            if len(pixels) > 1:
+                check_reach(area, source_shape, what, strict=bool(origin))
         else:
             raise InputError(
-                f"{origin}region {name!r} has shape {area.shape}; "
+                f"{what} has shape {area.shape}; "
                 f"give it as (x, y) corners, or as a mask of the frame's size, {size}"
             )
-        if np.count_nonzero(inside) <= (area.dtype.kind == "f" and area.max() <= 1):
+        if len(pixels) <= (area.dtype.kind == "f" and area.max() <= 1):
             raise InputError(
-                f"{origin}region {name!r} covers nothing of the {size} frame; "
+                f"{what} covers nothing of the {size} frame; "
                 "give x,y in pixels from the top left corner"
             )
-        yield name, np.flatnonzero(inside)
+        yield name, pixels
 
 
-def _named(areas: Areas | None) -> Iterator[tuple[str, ArrayLike]]:
+def _sampled(picture: Array, shape: tuple[int, ...]) -> Array:
+    rows, columns = (
+        ((np.arange(new) + 0.5) * old / new).astype(int)
+        for new, old in zip(shape, picture.shape, strict=True)
+    )
+    return picture[rows][:, columns]
+
+
+def _painted(
+    path: Path, shape: tuple[int, ...], source_shape: tuple[int, ...], scene: Scene | None
+) -> Iterator[tuple[str, Array]]:
+    from fastbg.activity.painted import read_painted
+
+    labels = read_painted(path, scene, {shape, source_shape[:2]})
+    numbers = _sampled(labels, shape).ravel()
+    painted = np.flatnonzero(numbers)
+    sizes = np.bincount(numbers, minlength=labels.max() + 1)[1:]
+    if not sizes.all():
+        raise InputError(f"{path}: region {sizes.argmin() + 1} vanishes at this size; enlarge it")
+    grouped = painted[np.argsort(numbers[painted], kind="stable")]
+    for name, pixels in enumerate(np.split(grouped, sizes.cumsum()[:-1]), 1):
+        yield str(name), pixels
+
+
+def _named(areas: Areas | None) -> Iterator[tuple[str, ArrayLike | Path, str]]:
+    """Yield each area or painted picture, with its name and the start of a message about it."""
     if isinstance(areas, str | os.PathLike):
         path = Path(areas)
         if path.suffix.lower() in _IMAGE_SUFFIXES:
-            yield from _read_painted(path)
+            yield "", path, ""
         else:
-            yield from (outline[:2] for outline in read_outlines(path, "region", _EXAMPLE))
+            outlines = read_outlines(path, "region", _EXAMPLE)
+            yield from ((name, corners, f"{path}: ") for name, corners, _ in outlines)
     elif isinstance(areas, Mapping):
-        yield from ((str(name), area) for name, area in areas.items())
+        yield from ((str(name), area, "") for name, area in areas.items())
     elif areas is not None and len(areas):
         several = isinstance(areas[0], str | os.PathLike) or np.ndim(areas[0]) > 1
         items: Any = areas if several else [areas]
         for number, area in enumerate(items, 1):
-            yield from (
-                _named(area) if isinstance(area, str | os.PathLike) else [(str(number), area)]
-            )
+            is_file = isinstance(area, str | os.PathLike)
+            yield from _named(area) if is_file else [(str(number), area, "")]
 
 
 def polygons_in(areas: Areas | None) -> list[tuple[str, Array]]:
     """Return the named polygons of a text file, or none for areas in any other form."""
     if not isinstance(areas, str | os.PathLike) or Path(areas).suffix.lower() in _IMAGE_SUFFIXES:
         return []
-    return [(name, _polygon(np.asarray(corners))) for name, corners in _named(areas)]
+    return [(name, _polygon(np.asarray(corners))) for name, corners, _ in _named(areas)]
 
 
 def _polygon(corners: Array) -> Array:
@@ -164,39 +189,15 @@ def _polygon(corners: Array) -> Array:
 
 
 def _fill(corners: Array, shape: tuple[int, ...]) -> Array:
-    """Mark the pixels whose centres lie in a polygon."""
+    """Return the flat indices of the pixels whose centres lie in a polygon."""
     corners = _polygon(corners)
-    crossings = np.zeros((shape[0], shape[1] + 1), bool)
-    centres = np.arange(shape[0]) + 0.5
+    left, top = np.floor(corners.min(axis=0)).clip(0, shape[::-1]).astype(int)
+    right, bottom = np.ceil(corners.max(axis=0)).clip(0, shape[::-1]).astype(int)
+    crossings = np.zeros((bottom - top, right - left + 1), bool)
+    centres = np.arange(top, bottom) + 0.5
     for (x0, y0), (x1, y1) in zip(corners, np.roll(corners, 1, axis=0), strict=True):
         rows = np.flatnonzero((y0 <= centres) != (y1 <= centres))
         x = x0 + (centres[rows] - y0) * (x1 - x0) / (y1 - y0)
-        crossings[rows, np.ceil(x - 0.5).clip(0, shape[1]).astype(int)] ^= True
-    return np.logical_xor.accumulate(crossings, axis=1)[:, :-1]
-
-
-def _read_painted(path: Path) -> Iterator[tuple[str, Array]]:
-    """Yield one area for each flat colour but black or, with one colour, for each patch."""
-    from scipy import ndimage
-
-    from fastbg.io.images import read_image
-
-    drawn = np.atleast_3d(read_image(path, on_black=True))
-    picture = np.broadcast_to(drawn, (*drawn.shape[:2], 3)).astype(np.int64)
-    colours, paint = np.unique(picture @ [1 << 32, 1 << 16, 1], return_inverse=True)
-    flat = ndimage.minimum_filter(paint, 3) == ndimage.maximum_filter(paint, 3)
-    painted = np.flatnonzero(colours)
-    if 1 < len(painted) <= _MAX_COLOURS and np.isin(painted, paint[flat]).all():
-        patches, numbers = paint, painted
-    else:
-        brightness = picture.max(axis=-1)
-        patches, count = ndimage.label(2 * brightness > brightness.max(), np.ones((3, 3)))
-        numbers = np.arange(1, count + 1)
-    if not 0 < len(numbers) <= MAX_PATCHES:
-        raise InputError(
-            f"{path} has {len(numbers)} bright patches; "
-            f"paint 1 to {MAX_PATCHES} areas on black, in white or in flat colours"
-        )
-    first_pixel = np.unique(patches, return_index=True)[1][-len(numbers) :]
-    for name, number in enumerate(numbers[first_pixel.argsort()], 1):
-        yield str(name), patches == number
+        crossings[rows, np.ceil(x - 0.5).clip(left, right).astype(int) - left] ^= True
+    rows, columns = np.logical_xor.accumulate(crossings, axis=1)[:, :-1].nonzero()
+    return (rows + top) * shape[1] + columns + left

@@ -18,8 +18,18 @@ type RecordType = type[Sighting] | type[Event] | type[Track] | type[Crossing]
 #: The field of each record that holds the user's own text.
 _TEXT_FIELDS = {Sighting: "region", Event: "region", Track: "unit", Crossing: "line"}
 _FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".txt": "mot"}
-#: What a spreadsheet would run as a formula, or turn into a date or another number.
-_NOT_TEXT = re.compile(r"\s*[-=+@\t\r].*|(?!(0|[1-9]\d{0,9})$)\s*[\d.][\d\s.,:/%eE-]*", re.DOTALL)
+_MONTH = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    "|oct(ober)?|nov(ember)?|dec(ember)?"
+)
+#: What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
+_NOT_TEXT = re.compile(
+    rf"""\s*[-=+@\t\r].*
+    | (?!(0|[1-9]\d{{0,9}})$) \s* [($£€]* [\d.] [\d\s.,:/%e)$£€-]* (\s[ap]|[ap]m)? \s*
+    | (?=.*\d) [\d\s.,/-]* ({_MONTH}) [\d\s.,:/-]*
+    | \s* (true|false|\#(n/a|[a-z/0]+[!?])) \s*""",
+    re.DOTALL | re.IGNORECASE | re.VERBOSE,
+)
 
 
 @functools.lru_cache(maxsize=4096)

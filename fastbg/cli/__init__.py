@@ -8,12 +8,23 @@ import argparse
 import atexit
 import gc
 import os
+import signal
+import traceback
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from types import FrameType
 
 from fastbg import __version__
-from fastbg.cli.console import EXPECTED_ERRORS, FAILED, INTERRUPTED, UsageError, describe, say
+from fastbg.cli.console import (
+    EXPECTED_ERRORS,
+    FAILED,
+    INTERRUPTED,
+    UsageError,
+    describe,
+    log_shown,
+    say,
+)
 
 _COMMANDS: list[str] = ["demo", "run", "score", "compare", "warmup"]
 
@@ -30,15 +41,24 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _interrupt(_: int, frame: FrameType | None) -> None:
+    """Raise Ctrl-C, but not within an import, which may turn it into any other error."""
+    if any("importlib._bootstrap" in f.f_code.co_filename for f, _ in traceback.walk_stack(frame)):
+        os.write(2, b"fastbg: interrupted\n")
+        os._exit(INTERRUPTED)
+    raise KeyboardInterrupt
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command. Return 0, 1 for a failure, 2 for a wrong call, or 130 for Ctrl-C."""
     if argv is None:  # the process is ours
+        signal.signal(signal.SIGINT, _interrupt)
         atexit.register(gc.freeze)  # skips a slow last search of Numba's objects
         # Between kernels, OpenMP's threads would spin on the cores that the decoder needs.
         os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     try:
         arguments = build_parser().parse_args(argv)
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), log_shown():
             warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
             return arguments.handler(arguments) or 0
     except UsageError as error:

@@ -148,7 +148,7 @@ def _read(
     """Return the frames, their numbers, and their `(width, height)` before any resizing."""
     import numpy as np
 
-    from fastbg._core.clip import require_memory
+    from fastbg._core.memory import require_memory
     from fastbg.evaluation.trials import best_window
     from fastbg.io.source import Source
 

@@ -46,8 +46,12 @@ def progress_bar(label: str, total: int | None, *, quiet: bool = False, unit: st
 
 
 @functools.cache  # so once in a process
-def _say_compiling() -> None:
-    say("compiling for this machine; later runs start at once")
+def _say_compiling(kept: bool) -> None:
+    say(
+        "compiling for this machine; later runs start at once"
+        if kept
+        else "compiling, as every run will until NUMBA_CACHE_DIR names a folder that can be written"
+    )
 
 
 @contextmanager
@@ -55,9 +59,13 @@ def compile_notice() -> Iterator[None]:
     """Explain the wait, once, if a kernel has to be compiled."""
     from numba.core import event
 
+    from fastbg._core.cache import is_kept
+
     class Notice(event.Listener):
-        def on_start(self, _: object) -> None:
-            _say_compiling()
+        def on_start(self, started: Any) -> None:
+            function = started.data["dispatcher"]
+            if function.py_func.__module__.startswith("fastbg."):
+                _say_compiling(is_kept(function))
 
         def on_end(self, _: object) -> None:
             pass

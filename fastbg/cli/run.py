@@ -158,7 +158,7 @@ def _setting(text: str) -> tuple[str, Any]:
     spelled = value.capitalize() if value.lower() in ("true", "false", "none") else value
     try:
         return name.replace("-", "_"), ast.literal_eval(spelled)
-    except ValueError, SyntaxError:
+    except ValueError, SyntaxError, TypeError, MemoryError, RecursionError:
         return name.replace("-", "_"), value
 
 

@@ -39,7 +39,6 @@ def run_all(arguments: argparse.Namespace) -> int:
     _name_skipped(agenda.skipped)
     jobs, failed = agenda.jobs, []
     with ExitStack() as stack:
-        stack.enter_context(console.log_shown())
         if not arguments.quiet:
             stack.enter_context(console.compile_notice())
         failures = stack.enter_context(_indexed(agenda, arguments))

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg._core.clip import require_frame_size, require_memory, require_positive
+from fastbg._core.clip import require_frame_size, require_positive
+from fastbg._core.memory import require_memory
 from fastbg.datasets.stage import Stage
 from fastbg.errors import InputError
 from fastbg.metrics import MOTION

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from fastbg.io.cdnet import CdnetFolder
 from fastbg.io.names import in_order
 from fastbg.io.reader import reading
 from fastbg.io.source import Source
-from fastbg.metrics import Score, score
+from fastbg.metrics import Score, foreground, score, threshold_for
 from fastbg.run.catalogue import FORMATS, RECORD, Output
 
 _MASKS = [Output("masks", suffix).name for suffix in FORMATS["masks"]]
@@ -72,15 +73,20 @@ class Truth:
 
     def tally(self, masks: Iterable[tuple[int, Array]], *, partial: bool) -> Tally:
         """Score `(number, mask)` in order. Unless `partial`, every label must have its mask."""
-        roi = self.cdnet.roi() if self.cdnet else None
+        roi_for = cache(self.cdnet.roi if self.cdnet else lambda _: None)
         pending = iter(masks)
         at, mask = next(pending, (None, np.empty(0)))
-        total, frames, left_out, number = Score(), 0, 0, -1
+        frames, left_out, number = 0, 0, -1
+        # A 1 is an object, unless any mask has higher values. So both scores are kept.
+        as_ones, as_bytes, highest = Score(), Score(), 0.0
         for number, labels in self:
             while at is not None and at < number:
                 at, mask = next(pending, (None, mask))
             if at == number:
-                total, frames = total + self._score(mask, labels, roi), frames + 1
+                roi, top = roi_for(labels.shape), mask.max()
+                found = self._score(mask, labels, roi)
+                as_bytes += self._score(mask > 1, labels, roi) if 0 < top <= 1 else found
+                as_ones, frames, highest = as_ones + found, frames + 1, max(highest, top)
             elif partial:
                 left_out += 1
             else:
@@ -88,6 +94,7 @@ class Truth:
                     f"{self.path} labels frame {number} (from 0), which has no mask; "
                     "pass the masks of the whole video"
                 )
+        total = as_bytes if highest > 1 else as_ones
         if not total.pixels:
             raise InputError(f"{self.path} labels nothing in these frames; check the range")
         surplus = at is not None and (at > number or next(pending, None) is not None)
@@ -99,14 +106,14 @@ class Truth:
         return Tally(total, frames, left_out)
 
     def _score(self, mask: Array, labels: Array, roi: Array | None) -> Score:
-        for name, picture in ("masks are", mask), ("ROI is", labels if roi is None else roi):
-            if picture.shape != labels.shape:
-                sizes = ("x".join(map(str, p.shape[::-1])) for p in (labels, picture))
-                raise InputError(
-                    f"{self.path}: the labels are {next(sizes)} and the {name} {next(sizes)}; "
-                    "make them the same size"
-                )
-        return score(mask, labels) if roi is None else score(mask[roi], labels[roi])
+        if mask.shape != labels.shape:
+            sizes = ("x".join(map(str, p.shape[::-1])) for p in (labels, mask))
+            raise InputError(
+                f"{self.path}: the labels are {next(sizes)} and the masks are {next(sizes)}; "
+                "make them the same size"
+            )
+        found = foreground(mask, threshold_for(mask))
+        return score(found, labels) if roi is None else score(found[roi], labels[roi])
 
     def _archived(self) -> Iterator[tuple[int, Array]]:
         with reading(self.path, "an .npz of 'frames' and 'labels'"), np.load(self.path) as archive:

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg._core.clip import frame_layout, real_array
+from fastbg._core.labelled import has_mask, in_order
 from fastbg.errors import InputError
 from fastbg.io.reader import Entry, Look, Reader, reading
 
@@ -19,6 +20,9 @@ class ArrayReader(Reader):
 
     def __init__(self, frames: Iterable[Any], look: Look) -> None:
         super().__init__("the video", look)
+        frames = in_order(frames)
+        if isinstance(frames, list | tuple) and has_mask(frames):
+            frames = [np.ma.asanyarray(frame) for frame in frames]
         if hasattr(frames, "shape"):
             frame_layout(tuple(frames.shape), matrix=False, min_frames=1)
         elif not isinstance(frames, Iterable):
@@ -36,6 +40,8 @@ class ArrayReader(Reader):
         if self._kind is None:
             frame_layout((1, *image.shape), matrix=False, min_frames=1)
             self._kind = image.shape, image.dtype
+        if has_mask(frame) and image.dtype != self._kind[1]:
+            raise InputError(f"frame {number} is masked, and the first was not; mask them all")
         if (image.shape, image.dtype) != self._kind:
             raise InputError(
                 f"frame {number} is {image.dtype} of shape {image.shape}, and the first was "

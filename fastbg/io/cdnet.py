@@ -9,7 +9,7 @@ import numpy as np
 from fastbg._core.arrays import Array
 from fastbg.errors import InputError
 from fastbg.io.names import in_order
-from fastbg.io.reader import greyed, reading
+from fastbg.io.reader import greyed, reading, resized
 
 #: CDnet's label for a shadow. An object is 255.
 SHADOW = 50
@@ -45,15 +45,16 @@ class CdnetFolder:
             return []
         return [found for path in in_order(root.iterdir()) for found in cls.under(path, levels - 1)]
 
-    def roi(self) -> Array | None:
-        """Return `(H, W)` booleans, true where the sequence is scored, if it says."""
+    def roi(self, shape: tuple[int, ...] | None = None) -> Array | None:
+        """Return where the sequence is scored, if it says, as booleans scaled to any `(H, W)`."""
         from fastbg.io.images import read_image
 
         file = _child(self.path, "ROI.bmp") or _child(self.path, "ROI.png")
         if file is None:
             return None
         picture = greyed(read_image(file))
-        return np.asarray(picture > picture.max() / 2)
+        inside = (picture > picture.max() / 2).view(np.uint8)
+        return (resized(inside, (shape[1], shape[0])) if shape else inside) > 0
 
     def scored(self) -> range | None:
         """Return the numbers of the scored frames, counted from 0, if the sequence says."""

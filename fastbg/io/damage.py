@@ -14,6 +14,8 @@ _STATED_DURATION = {"mov", "matroska", "asf", "flv"}
 _SKIPPING = {"matroska", "flv"}
 #: Frames by which a healthy file may end before its stated duration.
 _SLACK_FRAMES = 2.5
+#: Seconds by which it may in any case, since a packet of sound need not state its length.
+_SLACK = 0.25
 #: Seconds. Damage closer together than this is reported as one stretch.
 _STRETCH_GAP = 2.0
 #: More bytes than this between two packets are more than a container's own framing.
@@ -25,11 +27,15 @@ class Damage:
     """Watches the packets of one container, and reports what is broken or missing."""
 
     def __init__(
-        self, container: InputContainer, stream: Any, report: Callable[[str], None]
+        self,
+        container: InputContainer,
+        stream: Any,
+        rate: float | None,
+        report: Callable[[str], None],
     ) -> None:
         self.container, self.stream, self.report = container, stream, report
         self.kind = container.format.name.partition(",")[0]
-        self.period = 1 / float(stream.average_rate or stream.guessed_rate or DEFAULT_RATE)
+        self.period = 1 / (rate or DEFAULT_RATE)
         self.origin = (container.start_time or 0) / av.time_base
         self.now = 0.0  # seconds, of the latest video packet
         self.end = 0.0  # seconds on the container's own clock, over all streams
@@ -37,6 +43,7 @@ class Damage:
         self.position = self.next_position = self.skipped = 0  # bytes
         self.skips, self.first_skip = 0, 0.0
         self.broke_off = False
+        self.last_step = 0.0  # seconds between the latest two frames, if none is missing there
 
     def packets(self) -> Iterator[Any]:
         """Yield the video packets, and last `None`, which drains a decoder."""
@@ -71,6 +78,8 @@ class Damage:
                 if self.kind in _SKIPPING and time - self.now > _SLACK_FRAMES * self.period:
                     self.note()
                     self.note(time, joined=True)
+            if time > self.now and self.skipped <= _FRAMING_BYTES:
+                self.last_step = time - self.now
             self.now, self.skipped = max(self.now, time), 0
             if packet.is_corrupt:
                 self.note()
@@ -96,7 +105,7 @@ class Damage:
 
     def _lost_avi_chunks(self) -> bool:
         """AVI's clock runs on over lost bytes. Padding looks alike, but follows most frames."""
-        found = self.now / self.period + 1
+        found = self.now / float(self.stream.time_base) + 1
         missing = self.stream.frames - found if self.kind == "avi" else 0
         return missing > _SLACK_FRAMES and 0 < self.skips < found / 2
 
@@ -114,4 +123,5 @@ class Damage:
             size = self.container.size or 0
             return size > 0 and all(size % packet for packet in _TS_PACKET_SIZES)
         stated = (self.container.duration or 0) / av.time_base
-        return self.kind in _STATED_DURATION and stated - self.end > _SLACK_FRAMES * self.period
+        slack = max(_SLACK_FRAMES * max(self.period, self.last_step), _SLACK)
+        return self.kind in _STATED_DURATION and stated - self.end > slack

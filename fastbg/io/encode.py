@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable
 from fractions import Fraction
-from itertools import chain, islice
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from av.video.reformatter import Colorspace, VideoReformatter
 from fastbg._core.arrays import Array
 from fastbg.io.reader import DEFAULT_RATE
 from fastbg.io.source import Frame
-from fastbg.io.video import open_container
+from fastbg.io.video import RATE_TAG, open_container
 from fastbg.io.writers import Writer, carrying_over, require_kept
 
 _TICK = Fraction(1, 1000)
@@ -35,8 +35,11 @@ class _VideoWriter(Writer):
     #: FFmpeg's filter from the stored form of a packet back to the encoder's.
     as_encoded = "null"
 
-    def __init__(self, path: Path, like: Array, period: float, origin: float, keep: int) -> None:
-        self.period, self.origin, self.last_tick = period, origin, -1
+    def __init__(
+        self, path: Path, like: Array, period: float, origin: float, keep: int, aspect: float = 1.0
+    ) -> None:
+        """`aspect` is a pixel's width over its height."""
+        self.period, self.origin, self.aspect, self.last_tick = period, origin, aspect, -1
         self.speed = 1.0
         if not keep:
             self._open(path, like)
@@ -68,18 +71,27 @@ class _VideoWriter(Writer):
         context = self.stream.codec_context
         context.width, context.height = size
         context.pix_fmt = pixels
+        if self.aspect != 1:
+            context.sample_aspect_ratio = Fraction(self.aspect).limit_denominator(1000)
+        if not self._least_step:  # FFmpeg reads no rate over 30,000 from Matroska's own field
+            self.stream.metadata[RATE_TAG] = repr(float(rate))
         self.stream.time_base = context.time_base = _TICK
+
+    @property
+    def _least_step(self) -> int:
+        """Frames share a tick if they come faster than that. The stated rate then times them."""
+        return int(self.period / self.speed >= _TICK)
 
     def _tick(self, frame: Frame) -> int:
         tick = round((frame.time - self.origin) / self.speed * _TICK.denominator)
-        self.last_tick = max(tick, self.last_tick + 1)
+        self.last_tick = max(tick, self.last_tick + self._least_step)
         return self.last_tick
 
     def _mux(self, content: bytes, tick: int, keyframe: bool) -> None:
         packet: Any = av.Packet(content)
         packet.stream, packet.time_base, packet.is_keyframe = self.stream, _TICK, keyframe
         packet.pts = packet.dts = tick
-        packet.duration = max(round(self.period / self.speed * _TICK.denominator), 1)
+        packet.duration = max(round(self.period / self.speed * _TICK.denominator), self._least_step)
         self.container.mux_one(packet)
 
     def close(self) -> None:
@@ -95,7 +107,7 @@ class MaskVideoWriter(_VideoWriter):
         size = like.shape[1], like.shape[0]
         self._start(path, "ffv1", size, "gray", encoder=encoder, muxer={"cluster_size_limit": "0"})
         self.previous: Array = np.empty(0)
-        self.encoded = b""
+        self.encoded, self.serials = b"", count()
 
     def write(self, frames: Iterable[Frame]) -> None:
         for frame in frames:
@@ -104,7 +116,7 @@ class MaskVideoWriter(_VideoWriter):
             if not np.array_equal(frame.image, self.previous):
                 self.previous = np.ascontiguousarray(frame.image)
                 picture = av.VideoFrame.from_numpy_buffer(self.previous, "gray")
-                picture.pts = tick
+                picture.pts = next(self.serials)
                 self.encoded = bytes(self.stream.encode(picture)[0])
             self._mux(self.encoded, tick, True)
 

@@ -12,7 +12,8 @@ import av
 import numpy as np
 
 from fastbg._core.files import replacing
-from fastbg.io.video import Clock, open_container, video_stream
+from fastbg.io.clock import Clock
+from fastbg.io.video import open_container, video_stream
 
 #: What every current browser plays from an MP4 file.
 _PLAYABLE = {"h264", "vp9", "av1", "aac", "mp3", "opus"}

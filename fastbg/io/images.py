@@ -1,19 +1,21 @@
 """Reading single pictures, and sequences of them."""
 
+import math
 import os
 import re
 from collections.abc import Generator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, UnidentifiedImageError
 
 from fastbg._core.arrays import Array
 from fastbg._core.clip import require_frame_size
 from fastbg.errors import InputError, VideoError
 from fastbg.io.names import TIFF_SUFFIXES, file_number
-from fastbg.io.reader import Entry, Look, Reader, greyed, reading
+from fastbg.io.reader import Entry, Look, Reader, reading, upright
 
 _FORMATS = ("PNG", "JPEG", "BMP", "PPM", "WEBP", "GIF")
 #: Pillow's modes that NumPy takes as they are, and the grey ones among the rest.
@@ -22,38 +24,44 @@ _GREY_MODES = {"1", "LA"}
 _ORIENTATION = 0x0112
 
 
-def read_image(path: str | os.PathLike[str], *, on_black: bool = False) -> Array:
-    """Return a picture upright, at its own depth and without alpha: `(H, W)` or `(H, W, 3)`.
+def read_image(path: str | os.PathLike[str], *, alpha: bool = False) -> Array:
+    """Return a picture upright, at its own depth: `(H, W)` or `(H, W, 3)`.
 
-    With `on_black`, what is transparent is black, whatever colour is stored under it.
+    With `alpha`, one that can be transparent has that as one more channel.
     """
     path = Path(path)
     if path.suffix.lower() in TIFF_SUFFIXES:
         from fastbg.io.tiff import TiffReader
 
-        picture = _only_frame(TiffReader(path, Look()))
-        return _on_black(picture) if on_black and picture.shape[2:] in ((2,), (4,)) else picture
+        return _only_frame(TiffReader(path, Look()))
     with reading(path, "a picture"), _open(path) as image:
         require_frame_size(image.height, image.width)
-        deep = image.format == "PNG" and str(image.tile[0][3]).startswith(("RGB;16", "RGBA;16"))
-        see_through = on_black and image.has_transparency_data
-        if deep and not see_through:
-            from fastbg.io.video import VideoReader  # Pillow would keep 8 of the 16 bits
-
-            return _only_frame(VideoReader(str(path), str(path), Look()))
-        if "exif" in image.info and image.getexif().get(_ORIENTATION, 1) != 1:
-            ImageOps.exif_transpose(image, in_place=True)
-        if see_through:
-            return _on_black(np.asarray(image.convert("RGBA")))
-        if image.mode in _PLAIN_MODES:
-            return np.asarray(image)
-        return np.asarray(image.convert("L" if image.mode in _GREY_MODES else "RGB"))
+        picture = _deep_values(path, image)
+        if picture is None and alpha and image.has_transparency_data:
+            picture = np.asarray(image.convert("RGBA"))
+        elif picture is None:
+            mode = "L" if image.mode in _GREY_MODES else "RGB"
+            picture = np.asarray(image if image.mode in _PLAIN_MODES else image.convert(mode))
+        if picture.shape[2:] in ((2,), (4,)) and not alpha:
+            picture = picture[..., :3] if picture.shape[2] == 4 else picture[..., 0]
+        return upright(picture, image.getexif().get(_ORIENTATION, 1) if "exif" in image.info else 1)
 
 
-def _on_black(picture: Array) -> Array:
-    alpha = picture[..., -1:]
-    colours = picture[..., :-1] * (alpha > alpha.max() / 2)
-    return colours if colours.shape[2] == 3 else colours[..., 0]
+def _deep_values(path: Path, image: ImageFile.ImageFile) -> Array | None:
+    """Return the values of more than 8 bits that Pillow would cut to 8, or stretch."""
+    decoder, _, offset, form = image.tile[0] if image.tile else ("", None, 0, "")
+    if image.format == "PNG" and str(form).startswith(("RGB;16", "RGBA;16", "LA;16")):
+        import imagecodecs
+
+        return imagecodecs.png_decode(path.read_bytes())
+    if decoder in ("ppm", "ppm_plain") and isinstance(form, tuple) and form[-1] > 255:
+        shape = (image.height, image.width, 3)[: 2 + (image.mode == "RGB")]
+        stored = path.read_bytes()[offset:]
+        values = (
+            np.frombuffer(stored, ">u2", math.prod(shape)) if decoder == "ppm" else stored.split()
+        )
+        return np.array(values).astype(np.uint16).reshape(shape)
+    return None
 
 
 def _open(path: Path) -> ImageFile.ImageFile:
@@ -70,6 +78,19 @@ def _only_frame(reader: Reader) -> Array:
         if (image := entry.load()) is not None:
             return image
     raise VideoError(f"{reader.name}: holds no readable picture")
+
+
+def _is_colour(path: Path) -> bool:
+    """Tell from its header whether a picture is read as RGB."""
+    with suppress(VideoError, InputError), reading(path, "a picture"):
+        if path.suffix.lower() in TIFF_SUFFIXES:
+            from fastbg.io.tiff import TiffReader
+
+            return TiffReader(path, Look()).channels >= 3
+        with _open(path) as image:
+            stored_as_grey = image.format == "PNG" and image.tile[0][3] == "LA;16B"
+            return not (image.mode in (_PLAIN_MODES | _GREY_MODES) - {"RGB"} or stored_as_grey)
+    return False
 
 
 class ImageReader(Reader):
@@ -97,11 +118,10 @@ class ImageReader(Reader):
             self.report(f"skipped {error}")
             return None
         if self._first is None:
-            self._first = image
+            coloured = image.ndim == 2 and not self.look.grey and any(map(_is_colour, self.files))
+            self._first = np.dstack([image] * 3) if coloured else image
         if image.ndim == 2 and self._first.ndim == 3:  # optimisers store grey frames as grey
             image = np.dstack([image] * self._first.shape[2])
-        elif image.ndim == 3 and self._first.ndim == 2:
-            image = greyed(image)
         if (image.shape, image.dtype) != (self._first.shape, self._first.dtype):
             self.report(f"skipped {file}: its depth or channels differ from the first picture's")
             return None

@@ -43,8 +43,22 @@ def recordings(arguments: Sequence[str], skipped: list[Path] | None = None) -> l
     joined = {file for files in sequences for file in files}
     rest = (name for name in arguments if Path(name) not in joined)
     found = dict.fromkeys(recording for name in rest for recording in _expanded(name, skipped))
+    parts = set[Path]()  # of OME series that span files
+    for name in list(found):
+        if Path(name) in parts:
+            del found[name]
+        elif Path(name).suffix.lower() in names.TIFF_SUFFIXES:
+            parts |= _files_of_stack(Path(name))
     skipped[:] = [path for path in dict.fromkeys(skipped) if str(path) not in found]
     return [*found, *([str(file) for file in files] for files in sequences if files)]
+
+
+def _files_of_stack(path: Path) -> set[Path]:
+    from fastbg.io.tiff import TiffReader
+
+    with suppress(OSError, ValueError):  # opening it will say why
+        return TiffReader(path, Look()).files
+    return set()
 
 
 def _expanded(name: str, skipped: list[Path]) -> list[str]:

@@ -11,7 +11,7 @@ from natsort import natsorted, ns
 from fastbg.errors import InputError, VideoError
 
 CAMERA = "camera:"
-TIFF_SUFFIXES = {".tif", ".tiff", ".btf"}
+TIFF_SUFFIXES = {".tif", ".tiff", ".btf", ".tf8", ".tf2", ".stk", ".lsm"}
 IMAGE_SUFFIXES = TIFF_SUFFIXES | {".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".pbm", ".webp"}
 #: How microscopes number a channel or a plane within a file's name.
 _CHANNEL = re.compile(r"(?<![a-z])(c|ch|w|z)\d+", re.IGNORECASE)

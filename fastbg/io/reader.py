@@ -68,6 +68,7 @@ class Reader(ABC):
     full_size: tuple[int, int] | None = None  #: width and height before resizing, once read
     started_at: datetime | None = None  #: the date and the time of day at time 0, if known
     first_stamp: float | None = None  #: seconds on a video's own clock at time 0, once read
+    aspect = 1.0  #: a pixel's width over its height, as it is shown, once read
     is_camera = False  #: whether it has no end, and its frames do not wait to be read
     dropped = 0  #: frames of a camera that were not read in time
     lost = False  #: whether a stream broke off for good
@@ -105,6 +106,14 @@ class Reader(ABC):
         """Give a picture the look that was asked for."""
         size = self.target_size(image.shape[1], image.shape[0])
         return resized(greyed(image) if self.look.grey else image, size)
+
+
+def upright(image: Array, orientation: int) -> Array:
+    """Turn or mirror a picture, as EXIF's and TIFF's code from 1 to 8 says."""
+    if orientation in (5, 6, 7, 8):
+        image = image.swapaxes(0, 1)
+    down, across = orientation in (3, 4, 7, 8), orientation in (2, 3, 6, 7)
+    return image[:: -1 if down else 1, :: -1 if across else 1]
 
 
 def greyed(image: Array) -> Array:

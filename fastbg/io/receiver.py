@@ -11,7 +11,7 @@ import av
 from av.container import InputContainer
 
 from fastbg.io.reader import cause
-from fastbg.io.video import decoder_of, video_stream
+from fastbg.io.video import decoder_of, has_timestamps, video_stream
 
 #: Seconds before the first try at a new connection. They double, up to the last.
 FIRST_WAIT, LONGEST_WAIT = 0.25, 30.0
@@ -71,8 +71,7 @@ def _packets(container: InputContainer, serials: itertools.count[int]) -> Genera
     if (stream := video_stream(container)) is None:
         raise OSError("the stream holds no video")
     decoder, tick = decoder_of(stream), float(stream.time_base)
-    # FFmpeg invents timestamps for formats that have none, such as MJPEG over HTTP.
-    stamped = not container.format.flags & av.format.Flags.no_timestamps.value
+    stamped = has_timestamps(container)
     began, stamp, before = math.nan, 0.0, (math.nan, math.nan)
     for packet in _demuxed(container, stream):
         ticks = packet.pts if packet.dts is None else packet.dts

@@ -15,7 +15,8 @@ from typing import Any, NamedTuple, TypedDict, Unpack
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg._core.clip import require_frame_size, require_memory, require_positive
+from fastbg._core.clip import require_frame_size, require_positive
+from fastbg._core.memory import require_memory
 from fastbg.errors import DamageWarning, InputError, VideoError
 from fastbg.io import names
 from fastbg.io.arrays import ArrayReader, NpyReader
@@ -164,6 +165,14 @@ class Source:
     def pixel_size(self) -> tuple[float, float, str] | None:
         """The width and height of a pixel before resizing, and their unit, if the input says."""
         return self._reader.pixel_size
+
+    @property
+    def aspect(self) -> float:
+        """A delivered pixel's width over its height, as a player shows it, once one is read."""
+        if self._reader.aspect == 1 or not (size := self.full_size):
+            return 1.0
+        width, height = self._reader.look.size(*size)
+        return self._reader.aspect * size[0] / size[1] * height / width
 
     @property
     def period(self) -> float:

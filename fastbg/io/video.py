@@ -1,31 +1,35 @@
 """Reading whatever FFmpeg decodes: files, network streams and cameras."""
 
-import math
 import re
+import struct
 import sys
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from fractions import Fraction
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import av
-import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from fastbg._core.arrays import Array
 from fastbg._core.clip import MAX_FRAME_PIXELS, require_frame_size
 from fastbg.errors import VideoError
+from fastbg.io.clock import Clock, measured_rate, without_leaps
 from fastbg.io.damage import Damage
 from fastbg.io.dates import start_of
 from fastbg.io.names import CAMERA, is_live
-from fastbg.io.reader import DEFAULT_RATE, Entry, Look, Reader, reading
+from fastbg.io.reader import DEFAULT_RATE, Entry, Look, Reader, reading, upright
 
 #: Seconds of silence after which a stream counts as lost.
 STREAM_TIMEOUT = 20.0
-#: Seconds. A clock that goes back further has started again, as in joined recordings.
-_MAX_DISORDER = 0.2
+#: Where fastbg notes a rate that is too high for the file's clock.
+RATE_TAG = "FASTBG_RATE"
+#: The packets from which a doubtful rate is measured.
+_RATE_PACKETS = 250
 #: FFmpeg would draw any text file as a film of a terminal.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 
@@ -78,7 +82,8 @@ class VideoReader(Reader):
             if stream is None or container.format.name in _TEXT_FORMATS:
                 raise VideoError(f"{self.name}: holds no video that FFmpeg can decode")
             require_frame_size(stream.codec_context.height, stream.codec_context.width)
-        self.rate = float(stream.guessed_rate or stream.average_rate or 0) or None
+            self.rate = self._rate_of(container, stream)
+        self._stored_aspect = float(stream.sample_aspect_ratio or 1)
         seconds = (container.duration or 0) / av.time_base
         count = stream.frames or round(seconds * (self.rate or 0))
         # A recorder that was cut off leaves a placeholder, of more frames than there are bytes.
@@ -86,25 +91,48 @@ class VideoReader(Reader):
         self.started_at = start_of(Path(self.name).name, container.metadata)
         return container
 
+    def _rate_of(self, container: InputContainer, stream: Any) -> float | None:
+        if tagged := stream.metadata.get(RATE_TAG):
+            return float(Fraction(tagged)) or None
+        if not has_timestamps(container):
+            # An encoder of variable rate states its clock's ticks in that place.
+            coded = float(stream.codec_rate or 0)
+            return coded if 0 < coded < 1000 else None
+        stated = [float(rate) for rate in (stream.guessed_rate, stream.average_rate) if rate]
+        tick = float(stream.time_base)
+        # Where FFmpeg finds no rate, it gives that of the timestamps' own ticks.
+        doubtful = tick < 1 / 200 and (not stated or max(stated) * tick > 0.3)
+        if not (doubtful and Path(self._address).is_file()):
+            return next(iter(stated), None)
+        with open_container(self._address) as again, suppress(av.FFmpegError):
+            packets = islice(again.demux(video_stream(again)), _RATE_PACKETS)
+            stamps = [packet.pts * tick for packet in packets if packet.pts is not None]
+            return measured_rate(stamps, tick, stated[::-1])
+        return None
+
     def entries(self) -> Generator[Entry]:
         container, self._opened = self._opened or self._open(), None
-        clock = Clock(1 / (self.rate or DEFAULT_RATE))
-        # AVI stores no presentation times, and FFmpeg's guesses at them are out of order.
-        by_arrival = container.format.name == "avi"
-        stream = video_stream(container)
-
-        def timed() -> Iterator[tuple[av.VideoFrame, float]]:
-            for frame in self._decode(container, stream):
-                ticks = frame.dts if by_arrival else frame.pts
-                stamp = None if ticks is None else ticks * float(stream.time_base)
-                if self.first_stamp is None:
-                    self.first_stamp = stamp or 0.0
-                yield frame, clock.read(stamp)
-
         with container, ExitStack() as cleanup:
+            stream = video_stream(container)
             # Freeing a decoder whose threads are busy hangs if the host turns PyAV's log on.
             cleanup.callback(stream.codec_context.flush_buffers)
-            yield from self._numbered(timed())
+            clock = Clock(1 / (self.rate or DEFAULT_RATE))
+            stamped = without_leaps(self._stamped(container, stream))
+            yield from self._numbered((frame, clock.read(stamp)) for frame, stamp in stamped)
+
+    def _stamped(
+        self, container: InputContainer, stream: Any
+    ) -> Iterator[tuple[av.VideoFrame, float | None]]:
+        tick = float(stream.time_base)
+        # AVI stores no presentation times, and FFmpeg's guesses at them are out of order.
+        by_arrival = container.format.name == "avi"
+        # Frames may come faster than Matroska's clock ticks.
+        usable = has_timestamps(container) and (self.rate or 0) * tick < 1.001
+        for frame in self._decode(container, stream):
+            ticks = frame.dts if by_arrival else frame.pts
+            if self.first_stamp is None:
+                self.first_stamp = (ticks or 0) * tick
+            yield frame, ticks * tick if usable and ticks is not None else None
 
     def _numbered(self, timed: Iterable[tuple[av.VideoFrame, float]]) -> Iterator[Entry]:
         size = None
@@ -115,7 +143,7 @@ class VideoReader(Reader):
 
     def _decode(self, container: InputContainer, stream: Any) -> Iterator[av.VideoFrame]:
         decoder = decoder_of(stream)
-        damage = Damage(container, stream, self.report)
+        damage = Damage(container, stream, self.rate, self.report)
         for packet in damage.packets():
             try:
                 frames = decoder.decode(packet)
@@ -130,8 +158,9 @@ class VideoReader(Reader):
         self.lost = damage.broke_off
 
     def _picture(self, frame: av.VideoFrame) -> Array:
-        turns = round(frame.rotation / 90) % 4
-        order = -1 if turns % 2 else 1
+        orientation = _orientation(frame)
+        order = -1 if orientation > 4 else 1
+        self.aspect = self._stored_aspect**order
         width, height = self.target_size(*(frame.width, frame.height)[::order])[::order]
         self._pixels = self._pixels or _pixel_format(frame.format, self.look.grey)
         with reading(self.name, "video"):
@@ -144,7 +173,22 @@ class VideoReader(Reader):
                 interpolation="AREA" if width < frame.width else None,
                 threads=1,
             ).to_ndarray()
-        return np.rot90(image, turns) if turns else image
+        return upright(image, orientation)
+
+
+def _orientation(frame: av.VideoFrame) -> int:
+    """Return a frame's display matrix as EXIF's code."""
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return 1
+    a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
+    if abs(a) >= abs(b):
+        return [[1, 2], [4, 3]][d < 0][a < 0]
+    return [[5, 6], [8, 7]][b < 0][c < 0]
+
+
+def has_timestamps(container: InputContainer) -> bool:
+    """Tell whether a format stores them. If not, FFmpeg invents them, at 25 frames a second."""
+    return not container.format.flags & av.format.Flags.no_timestamps.value
 
 
 def count_packets(path: Path) -> int:
@@ -181,23 +225,3 @@ def _pixel_format(stored: av.VideoFormat, grey: bool) -> str:
     if stored.bits_per_pixel > 8 and (stored.is_bayer or colours[0].bits > 8):
         return "gray16le" if grey else "rgb48le"
     return "gray" if grey else "rgb24"
-
-
-class Clock:
-    """Turns timestamps, which may be absent or start again, into rising seconds from 0."""
-
-    def __init__(self, period: float) -> None:
-        self.period = period
-        self.now = -period
-        self.offset = self.former_offset = -math.inf
-
-    def read(self, stamp: float | None) -> float:
-        if stamp is None:
-            self.now += self.period
-            return round(self.now, 6)
-        if stamp + self.former_offset > self.now - _MAX_DISORDER:
-            self.offset = self.former_offset  # it was one stray frame, and no new start
-        if stamp + self.offset < self.now - _MAX_DISORDER:
-            self.former_offset, self.offset = self.offset, self.now + self.period - stamp
-        self.now = max(self.now, stamp + self.offset)
-        return round(self.now, 6)

@@ -7,18 +7,22 @@ import io
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg._core.files import write_whole
 from fastbg.errors import VideoError
-from fastbg.io.reader import reading
+from fastbg.io.reader import Look
 from fastbg.io.source import Frame
 
 #: Bytes. Plain TIFF, which ImageJ needs, ends at 4 GiB; this leaves room for a wrong estimate.
 _PLAIN_TIFF_LIMIT = 3 * 2**30
+#: The count of frames has a fixed width, to be changed in place, within the file's first bytes.
+_COUNT, _HEAD_BYTES = "{:010}", 4096
 
 
 class Writer(ABC):
@@ -111,40 +115,73 @@ class NpyWriter(Writer):
 
 
 class TiffWriter(Writer):
-    """One page for each frame, indexed as it is written."""
+    """An ImageJ hyperstack, indexed as it is written: a page for each frame, or for each channel.
+
+    `period` is in seconds, and `pixel_size` has a pixel's width, height and unit.
+    """
 
     def __init__(
-        self, path: Path, like: Array, expected: int | None, keep: int = 0, *, packed: bool = False
+        self,
+        path: Path,
+        like: Array,
+        expected: int | None,
+        keep: int = 0,
+        *,
+        packed: bool = False,
+        period: float | None = None,
+        pixel_size: tuple[float, float, str] | None = None,
     ) -> None:
         self.big = expected is None or expected * like.nbytes > _PLAIN_TIFF_LIMIT
-        self.layout = {
-            "photometric": "rgb" if like.shape[2:] == (3,) else "minisblack",
-            "planarconfig": "contig" if like.shape[2:] > (1,) else None,
+        self.is_rgb = like.shape[2:] == (3,) and like.dtype == np.uint8
+        self.layout: dict[str, Any] = {
+            "photometric": "rgb" if self.is_rgb else "minisblack",
             "compression": "zlib" if packed else None,
             "metadata": None,
         }
+        # With no count of `images`, ImageJ follows the index, and needs no pixels in one block.
+        fields: dict[str, Any] = {
+            "ImageJ": "1.11a",
+            "frames": _COUNT.format(1),
+            "hyperstack": "true",
+        }
+        if like.ndim == 3 and not self.is_rgb:
+            fields |= {"channels": like.shape[2], "mode": "composite"}
+        if period:
+            fields["finterval"] = period
+        if pixel_size:
+            across, down, unit = pixel_size
+            fields["unit"] = "".join(c if c.isascii() else f"\\u{ord(c):04X}" for c in unit)
+            self.layout |= {"resolution": (1 / across, 1 / down), "resolutionunit": "none"}
+        self.description = "".join(f"{name}={value}\n" for name, value in fields.items())
         if not keep:
             self._open(path)
             return
-        import tifffile
+        with carrying_over(path) as old:
+            from fastbg.io.tiff import TiffReader
 
-        with carrying_over(path) as old, tifffile.TiffFile(old) as earlier:
             self._open(path)
-            for number in range(keep):
-                with reading(path, "the TIFF of an earlier run"):
-                    image = earlier.pages[number].asarray()
-                self.write([Frame(image, number, 0.0)])
+            images = (entry.load() for entry in islice(TiffReader(old, Look()).entries(), keep))
+            self.write(Frame(image, 0, 0.0) for image in images if image is not None)
+            require_kept(path, self.count, keep)
 
     def _open(self, path: Path) -> None:
         import tifffile
 
+        self.path, self.count = path, 0
         self.file = tifffile.TiffWriter(path, bigtiff=self.big)
 
     def write(self, frames: Iterable[Frame]) -> None:
         for frame in frames:
-            image = frame.image[..., 0] if frame.image.shape[2:] == (1,) else frame.image
-            self.file.write(image, **self.layout)
+            planes = [frame.image] if self.is_rgb else np.moveaxis(np.atleast_3d(frame.image), 2, 0)
+            for channel, plane in enumerate(planes):
+                description = None if self.count or channel else self.description
+                self.file.write(plane, description=description, **self.layout)
+            self.count += 1
         self.file.filehandle.flush()
+        if self.count:
+            with self.path.open("r+b") as file:
+                file.seek(file.read(_HEAD_BYTES).index(b"frames=") + len(b"frames="))
+                file.write(_COUNT.format(self.count).encode())
 
     def close(self) -> None:
         self.file.close()

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbg._core.arrays import Array
-from fastbg._core.clip import real_array, require_memory
+from fastbg._core.clip import real_array
+from fastbg._core.memory import require_memory
 from fastbg.errors import InputError
 
 

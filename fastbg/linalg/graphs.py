@@ -9,8 +9,8 @@ from typing import Protocol
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg._core.clip import require_memory
 from fastbg._core.jit import lend_pool, thread_count
+from fastbg._core.memory import require_memory
 from fastbg.kernels import graph, patches
 from fastbg.linalg.blocks import BLOCK_VALUES, for_each, spans
 from fastbg.linalg.spectral import gram, gram_bytes

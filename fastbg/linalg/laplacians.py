@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from fastbg._core.arrays import Array
-from fastbg._core.clip import frame_layout, require_memory
+from fastbg._core.clip import frame_layout
+from fastbg._core.memory import require_memory
 from fastbg._core.threads import thread_limit
 from fastbg.errors import InputError
 from fastbg.linalg.checks import finite_floats, require_count, require_window

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbg._core.arrays import Array
-from fastbg._core.clip import Options, require_memory
+from fastbg._core.clip import Options
+from fastbg._core.memory import require_memory
 from fastbg._core.threads import thread_limit
 from fastbg.errors import InputError
 from fastbg.linalg.blocks import spread

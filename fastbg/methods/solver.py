@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastbg._core.clip import Clip, require_memory, require_positive
+from fastbg._core.clip import Clip, require_positive
+from fastbg._core.memory import require_memory
 from fastbg.errors import ConvergenceWarning, InputError
 from fastbg.linalg.admm import Solution
 from fastbg.linalg.checks import require_count

@@ -5,7 +5,8 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbg._core.clip import Clip, Common, checked_picture, require_memory
+from fastbg._core.clip import Clip, Common, checked_picture
+from fastbg._core.memory import require_memory
 from fastbg.errors import InputError
 from fastbg.methods.common import method
 from fastbg.scene.batch import Fitter, separate_runs

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from fastbg._core.arrays import Array
 from fastbg._core.clip import Clip, Options, frame_layout, kernel_ready, real_array
 from fastbg._core.jit import kernel_threads, thread_count
+from fastbg._core.labelled import has_mask
 from fastbg._core.threads import check_threads, thread_limit
 from fastbg.errors import InputError
 from fastbg.online import saving
@@ -24,7 +25,7 @@ from fastbg.scene.model import SceneModel
 from fastbg.scene.options import HOLD, SceneOptions
 from fastbg.scene.result import FrameSeparation, Shot
 from fastbg.scene.sampling import Glimpse, Sample, sample_size
-from fastbg.scene.separation import Separation
+from fastbg.scene.separation import Separation, within_dtype
 from fastbg.scene.state import Memory, SceneState
 from fastbg.scene.updating import refreshed
 
@@ -92,7 +93,7 @@ class OnlineSTRPCA:
     @property
     def still(self) -> Array:
         """The empty scene as it is now known, as floats in the shape and units of a frame."""
-        return self.model.still
+        return within_dtype(self.model.still, np.empty(0, self._dtype))
 
     @property
     def _main_still(self) -> Array | None:
@@ -107,7 +108,8 @@ class OnlineSTRPCA:
     def _update(self, frame: ArrayLike, cut: bool = False) -> FrameSeparation:
         """With `cut`, the frame is known to start a scene."""
         picture = np.array(real_array(frame, "the frame"))  # cameras reuse their buffers
-        ready = self._checked(picture, picture.dtype)
+        dtype = getattr(frame, "dtype", None) if has_mask(frame) else None
+        ready = self._checked(picture, dtype := dtype or picture.dtype)
         clip = Clip(ready, picture.ndim + 1, self._common, single=True)
         if ready.dtype.kind == "f" and np.isnan(np.fmax.reduce(ready, axis=None)):
             labels, shot = np.zeros(ready.shape[:3], np.uint8), Shot(range(1), None, IDENTITY[None])
@@ -119,7 +121,7 @@ class OnlineSTRPCA:
                 state, seen = self._scenes.glance(ready)
             else:
                 state, seen = self._scenes.learn(ready, threads, cut=cut)
-                self._dtype = picture.dtype
+                self._dtype = dtype
         shot = Shot(range(1), state.background, seen.alignment.motions)
         model = SceneModel(state, picture.shape)
         return FrameSeparation(clip, seen.labels, [shot], model, self.parameters)

@@ -82,7 +82,7 @@ def _encode(path: Path, source: Source, shown: _Stretches, levels: tuple[float, 
             starts = shown.begun(time) > shown.begun(before)
             if (starts or shown.hold(before)) and (image := load()) is not None:
                 if writer is None:
-                    writer = Mp4Writer(path, image, source.period, time, 0)
+                    writer = Mp4Writer(path, image, source.period, time, 0, source.aspect)
                     opened.callback(writer.close)
                 writer.add(Frame(to_rgb(image, levels), number, time), keyframe=starts)
             if (before := time) >= shown.end:

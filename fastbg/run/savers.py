@@ -97,11 +97,19 @@ def _open_writer(path: Path, output: Output, like: Array, setup: Setup, keep: in
     if output.format == "npy":
         return NpyWriter(path, like, keep)
     if output.format == "tif":
-        return TiffWriter(path, like, setup.expected, keep, packed=output.kind == "masks")
+        return TiffWriter(
+            path,
+            like,
+            setup.expected,
+            keep,
+            packed=output.kind == "masks",
+            period=setup.period if setup.has_clock else None,
+            pixel_size=setup.pixel_size,
+        )
     from fastbg.io.encode import MaskVideoWriter, Mp4Writer
 
     writer = MaskVideoWriter if output.format == "mkv" else Mp4Writer
-    return writer(path, like, setup.period, setup.origin, keep)
+    return writer(path, like, setup.period, setup.origin, keep, setup.aspect)
 
 
 class TableSaver:

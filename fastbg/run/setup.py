@@ -10,11 +10,12 @@ import numpy as np
 from fastbg._core.arrays import Array
 from fastbg.activity import Monitor
 from fastbg.activity.lines import Line
+from fastbg.activity.measures import pixel_size
 from fastbg.activity.regions import Zones, polygons_in
 from fastbg.io.cdnet import CdnetFolder
-from fastbg.io.reader import longest_gap, resized
+from fastbg.io.reader import longest_gap
 from fastbg.io.source import Source
-from fastbg.pictures import display_range
+from fastbg.pictures import display_range, to_rgb
 from fastbg.streaming.chunks import Chunk
 
 #: Frames read to choose the values that show as black and white.
@@ -31,6 +32,9 @@ class Setup:
     period: float
     expected: int | None
     levels: tuple[float, float]
+    has_clock: bool
+    aspect: float  #: as in `Source`
+    pixel_size: tuple[float, float, str] | None  #: of the masks
     full_shape: tuple[int, int]  #: height and width before resizing
     zones: Zones
     lines: tuple[Line, ...]
@@ -47,22 +51,32 @@ class Setup:
         shape = video.shape[1:3]
         width, height = source.full_size or shape[::-1]
         sample = video[:: len(video) // _LEVEL_FRAMES + 1]
+        levels = display_range(sample[..., :3] if sample.ndim == 4 else sample)
         cdnet = CdnetFolder.at(Path(source.input)) if isinstance(source.input, str) else None
-        if cdnet and (roi := cdnet.roi()) is not None and not roi.all():
-            allowed = Zones.of(shape, None, watch.get("ignore"), (height, width)).watched
-            watch = {**watch, "ignore": allowed & resized(roi.view(np.uint8), shape[::-1]) == 0}
-        if "scale" not in watch and source.pixel_size:
-            watch = {**watch, "scale": source.pixel_size}
-        monitor = Monitor(shape, source_shape=(height, width), **watch)
+        roi = cdnet.roi(shape) if cdnet else None
+        ignored = [] if files["ignore"] is None else [files["ignore"]]
+        ignored += [~roi] if roi is not None and not roi.all() else []
+
+        def scene() -> Array:
+            return to_rgb(np.median(sample, axis=0).astype(video.dtype), levels)
+
+        zones = Zones.of(shape, files["regions"], ignored, (height, width), scene)
+        scale = watch.get("scale", source.pixel_size)
+        watch = {**watch, "regions": zones, "ignore": None, "scale": scale}
+        monitor = Monitor(shape, **watch)  # which checks the options
+        across, down, unit = pixel_size(scale)
         return cls(
             like=video[0].copy(),
             first_frame=int(first.numbers[0]),
             origin=float(first.times[0]),
             period=source.period,
             expected=source.expected,
-            levels=display_range(sample[..., :3] if sample.ndim == 4 else sample),
+            levels=levels,
+            has_clock=source.known_rate is not None,
+            aspect=source.aspect,
+            pixel_size=(across * zones.scale[1], down * zones.scale[0], unit) if scale else None,
             full_shape=(height, width),
-            zones=monitor.zones,
+            zones=zones,
             lines=monitor.lines,
             outlines={name: found for name, file in files.items() if (found := polygons_in(file))},
             watch=watch,
@@ -72,8 +86,7 @@ class Setup:
 
     def monitor(self, *, tracks: bool) -> Monitor:
         """Return a new finder of objects and events."""
-        options = {"source_shape": self.full_shape, "outage": self.outage, **self.watch}
-        return Monitor(self.zones.shape, tracks=tracks, **options)
+        return Monitor(self.zones.shape, tracks=tracks, outage=self.outage, **self.watch)
 
     def within_regions(self, masks: Array) -> Array:
         """Clear what lies outside the regions or in an ignored area."""

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg._core.clip import Clip, require_memory
+from fastbg._core.clip import Clip
+from fastbg._core.memory import require_memory
 from fastbg.kernels.outline import OBJECT, SHADOW
 from fastbg.scene.background import Background
-from fastbg.scene.separation import Separation
+from fastbg.scene.separation import Separation, within_dtype
 
 if TYPE_CHECKING:
     from fastbg.scene.model import SceneModel
@@ -76,6 +77,7 @@ class SceneSeparation(Separation):
         return self._clip.restore(self._labels == SHADOW)
 
     def _build_background(self) -> Array:
+        self._require_video()
         frames = self._clip.frames
         require_memory(frames.size * self._clip.dtype.itemsize)
         out = np.empty(frames.shape, self._clip.dtype)
@@ -85,7 +87,7 @@ class SceneSeparation(Separation):
                 out[part] = frames[part]
             else:
                 background.render(frames[part], motions, out[part])
-        return out
+        return within_dtype(out, frames, out)
 
     def _build_still(self) -> Array:
         return self._main.picture() if self._main else self._clip.frames[0].astype(self._clip.dtype)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg._core.clip import Clip, read_only, require_memory, spread_sample
+from fastbg._core.clip import Clip, read_only, spread_sample
+from fastbg._core.memory import require_memory
 from fastbg.kernels.outline import OBJECT
 from fastbg.scene.comparison import Comparison
 from fastbg.scene.detector import REFITS, Detector, guess_noise, refit_noise

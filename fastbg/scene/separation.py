@@ -8,17 +8,26 @@ from typing import Any
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg._core.clip import Clip, require_memory
+from fastbg._core.clip import Clip
+from fastbg._core.memory import require_memory
 from fastbg._core.threads import thread_limit
+from fastbg.errors import InputError
 from fastbg.scene.segment import masks_against
 from fastbg.scene.still import temporal_median
+
+
+def within_dtype(values: Array, like: Array, out: Array | None = None) -> Array:
+    """Keep floats to what an unsigned dtype can hold, so that `astype` does not wrap them."""
+    if isinstance(like, np.ndarray) and like.dtype.kind == "u":
+        return values.clip(0, np.iinfo(like.dtype).max, out=out)
+    return values
 
 
 class Separation:
     """A video split into background and foreground.
 
-    Large arrays are built on first use, from the video itself and not from a copy of it. Read
-    them before you overwrite the video.
+    Large arrays are built on first use, from the video itself and not from a copy of it. If the
+    video has been overwritten by then, those that need it raise `InputError`.
 
     Attributes:
         method: The name of the method.
@@ -43,7 +52,7 @@ class Separation:
         self._clip = clip
         if clip.options.progress:
             self._clip = replace(clip, options=replace(clip.options, progress=None))
-        self._backdrop = backdrop
+        self._backdrop, self._checksum = backdrop, clip.checksum()
         self.method = method
         self.parameters = {
             "sensitivity": clip.options.sensitivity,
@@ -70,20 +79,29 @@ class Separation:
     def foreground(self) -> Array:
         """The video less its background."""
         require_memory(self._clip.frames.size * self._clip.dtype.itemsize)
+        self._require_video()
         return self.video - self.background
 
     @cached_property
     def still(self) -> Array:
         """One picture of the empty scene, as floats in the shape and units of a frame."""
         with thread_limit(self._clip.options.threads):
-            return self._clip.restore_image(self._build_still())
+            return self._clip.restore_image(within_dtype(self._build_still(), self._clip.frames))
 
     @cached_property
     def video(self) -> Array:
         """A read-only view of the frames that were separated."""
         return self._clip.restore(self._clip.frames)
 
+    def _require_video(self) -> None:
+        if self._clip.checksum() != self._checksum:
+            raise InputError(
+                "the video was changed after it was separated, and this array is built from it; "
+                "read the result's arrays first, or pass a copy of the video"
+            )
+
     def _build_mask(self) -> Array:
+        self._require_video()
         return masks_against(self._clip, self._backdrop)
 
     def _build_background(self) -> Array:

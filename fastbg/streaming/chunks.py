@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg._core.clip import require_memory
+from fastbg._core.memory import require_memory
 from fastbg.errors import InputError
 from fastbg.io.relay import POLL
 from fastbg.io.source import Frame, Source

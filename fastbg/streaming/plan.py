@@ -1,11 +1,13 @@
 """A method by name with its options, and the one function that separates a chunk."""
 
 import inspect
-import re
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
 
 from fastbg._core.arrays import Array, Progress
 from fastbg._core.clip import Clip, Options, frame_ready, kernel_ready
@@ -66,8 +68,7 @@ class Plan:
             if name not in known:
                 choices = ", ".join(sorted(known))
                 raise InputError(f"{self.method} has no option {name!r} here; it has {choices}")
-            if isinstance(value, str) and not re.search("str|Literal", str(known[name].annotation)):
-                raise InputError(f"{name} is {value!r}; pass a number, True or False")
+            _check_type(name, value, str(known[name].annotation))
         self.common()
 
     @property
@@ -133,6 +134,22 @@ class Plan:
             return Cut(self.chunk or length, length // 3, spread=True)
         context = 0 if self.has_model else _within(fitting, _FEWEST_FRAMES, _CONTEXT_FRAMES)
         return Cut(self.chunk or length, context, spread=True)
+
+
+def _check_type(name: str, value: Any, annotation: str) -> None:
+    """Refuse a value of the wrong type, which is soon typed on a command line."""
+    is_number = isinstance(value, Real | np.bool_)
+    if "Literal" in annotation:
+        fits, wanted = isinstance(value, str), "a name"
+    elif "Sequence[int]" in annotation:
+        fits = np.iterable(value) and all(isinstance(item, Integral) for item in value)
+        wanted = "whole numbers, such as (1, 3)"
+    elif "'bool'" in annotation:
+        fits, wanted = is_number, "True or False"
+    else:
+        fits, wanted = is_number, "a number, with a point for decimals"
+    if not (fits or (value is None and "None" in annotation)):
+        raise InputError(f"{name} is {value!r}; pass {wanted}")
 
 
 def _within(value: int, least: int, most: int) -> int:

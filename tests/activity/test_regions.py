@@ -46,6 +46,8 @@ def test_a_text_file_reads_alike_however_it_was_saved(tmp_path, text):
         (b"door 1,2 30,40", "'door' is not a number"),
         (b"a: (1,5; 2,5) (30,5; 20,5)", "write 10.5"),
         (b"a: 100,100 200,200", "covers nothing of the 60x40"),
+        (b"a: 10,10 1500,900", "reaches 1500,900, but the frame is 60x40"),
+        (b"a: 0,0 9,9 b: 20,20 29,29", "two names"),
         (b"a: 0.1,0.1 0.9,0.9", "in pixels"),
         (b"a: 0,0 9,9\nignore: 0,0 9,9", "nothing is left of region 'a'"),
         (CLEAN.encode("cp1252"), "not UTF-8"),
@@ -118,3 +120,22 @@ def test_a_mask_of_another_size_is_refused():
 def test_files_and_masks_can_be_mixed(tmp_path):
     (path := tmp_path / "r.txt").write_text("0,0 60,10")
     assert zones(ignore=[path, np.indices(SHAPE)[1] < 20]).watched.sum() == 30 * 40
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("[[[0, 0], [9, 0], [9, 9], [0, 9]], [[20, 20], [29, 29]]]", ("1", "2")),
+        ('{\n "a": [\n [0, 0], [9, 9]],\n "b": [[20, 20], [29, 29]]}', ("a", "b")),
+        ("0,0 9,0 9,9 0,9; 20,20 29,29", ("1", "2")),
+        ("a: [(0, 0), (9, 9)] [(20, 20), (29, 29)]", ("a",)),
+    ],
+)
+def test_two_polygons_are_never_joined(tmp_path, text, names):
+    (path := tmp_path / "r.txt").write_text(text)
+    assert zones(path).names == names and zones(path).watched.sum() == 2 * 81
+
+
+def test_corners_a_little_outside_are_clipped_and_named(caplog):
+    assert zones([(30, 20), (70, 50)]).watched.sum() == 30 * 20
+    assert "reaches 70,50, but the frame is 60x40" in caplog.text

@@ -24,13 +24,34 @@ def test_each_format_holds_the_record(tmp_path):
     assert (tmp_path / "a.txt").read_text() == "1,3,1,6,6,7,1,-1,-1,-1\n"
 
 
-@pytest.mark.parametrize("name", ["=1+1", " +A1", "-2+3", "@SUM(1)", "1-2", "007", "1e5", "3/4"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "=1+1",
+        " +A1",
+        "-2+3",
+        "@SUM(1)",
+        "1-2",
+        "007",
+        "1e5",
+        "3/4",
+        "TRUE",
+        "Mar 1",
+        "1 march",
+        "SEPT2",
+        "9 am",
+        "$5",
+        "#N/A",
+    ],
+)
 def test_names_that_a_spreadsheet_would_run_or_change_are_marked_as_text(tmp_path, name):
     write_objects(tmp_path / "a.csv", [SEEN._replace(region=name)])
     assert read_csv(tmp_path / "a.csv")[0]["region"] == f"'{name}"
 
 
-@pytest.mark.parametrize("name", ["12", "lane 1", "E1", 'a,"b"\n=c', "entrée", ""])
+@pytest.mark.parametrize(
+    "name", ["12", "lane 1", "E1", "1a", "May", "mark 1", 'a,"b"\n=c', "entrée", ""]
+)
 def test_other_names_are_kept(tmp_path, name):
     write_objects(path := tmp_path / "a.csv", [SEEN._replace(region=name)])
     assert read_csv(path)[0]["region"] == name

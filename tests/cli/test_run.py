@@ -241,6 +241,7 @@ def test_input_frames_are_never_replaced(run, name):
         ("--set rank=2", 2, "no option 'rank'"),
         ("--set sensitivity=high", 2, "sensitivity"),
         ("--method pcp --set tol=small", 2, "tol"),
+        ("--set sparsity=0,5", 2, "a point for decimals"),
         ("--method median --shadows", 2, "no option 'shadows'"),
         ("--sensitivity nan", 2, "above 0"),
         ("--threads 0", 2, "threads"),

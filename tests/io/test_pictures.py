@@ -7,6 +7,7 @@ from PIL import Image
 import fastbg
 from fastbg import DamageWarning, InputError, Source, VideoError
 from fastbg.io.cdnet import CdnetFolder
+from fastbg.io.inputs import recordings
 from tests.films import crossing
 
 pytestmark = pytest.mark.filterwarnings("error::fastbg.DamageWarning")
@@ -172,6 +173,7 @@ def test_an_ome_series_may_span_files(tmp_path, planes):
         block = STACK[t : t + planes]
         tifffile.imwrite(tmp_path / f"{t}.ome.tif", block, description=description, metadata=None)
     assert np.array_equal(fastbg.read(tmp_path / ("" if planes == 1 else "0.ome.tif")), STACK)
+    assert len(recordings([str(tmp_path)])) == 1
 
 
 def test_a_volume_over_time_is_refused(tmp_path):

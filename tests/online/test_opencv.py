@@ -49,3 +49,14 @@ def test_shadows_are_grey_if_asked_for():
     masks = np.array([subtractor.apply(frame) for frame in scene.video])[50:]
     assert set(np.unique(masks)) == {0, 127, 255}
     assert np.mean(masks[scene.labels[50:] == 50] == 127) > 0.5
+
+
+def test_code_for_mog2_runs():
+    subtractor = BackgroundSubtractor(300, varThreshold=25, detectShadows=True)
+    subtractor.setDetectShadows(False)
+    subtractor.setNMixtures(3)
+    assert (subtractor.getHistory(), subtractor.getNMixtures()) == (300, 3)
+    masks = [subtractor.apply(frame, 0.01) for frame in VIDEO]
+    np.testing.assert_array_equal(masks, 255 * feed(OnlineSTRPCA(), VIDEO))
+    assert subtractor.apply(VIDEO[0], np.empty(0), 0.01).shape == VIDEO.shape[1:3]
+    assert not hasattr(subtractor, "setColour")

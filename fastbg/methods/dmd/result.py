@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg._core.clip import Clip, require_memory
+from fastbg._core.clip import Clip
+from fastbg._core.memory import require_memory
 from fastbg._core.threads import thread_limit
 from fastbg.device import is_foreign, namespace
 from fastbg.methods.dmd.foreign import threshold_masks
@@ -78,6 +79,7 @@ class DMDSeparation(Separation):
     def foreground(self) -> Array:
         """The video less its background."""
         self._require(self._clip.frames.shape[0])
+        self._require_video()
         xp, background = namespace(self._backdrop), self.background
         foreground = xp.astype(self.video, background.dtype)
         foreground -= background
@@ -88,6 +90,7 @@ class DMDSeparation(Separation):
             require_memory(pictures * self._backdrop[0].nbytes)
 
     def _pixels(self, spectrum: Spectrum) -> Pixels:
+        self._require_video()
         return Pixels(self._clip.frames[spectrum.start : spectrum.stop, ...])
 
     def _batch_backdrop(self, number: int) -> Any:
@@ -103,6 +106,7 @@ class DMDSeparation(Separation):
         return pixels.xp.reshape(flat, (pixels.count, *self._backdrop.shape[1:]))
 
     def _build_mask(self) -> Array:
+        self._require_video()
         stage = threshold_masks if is_foreign(self._backdrop) else masks_against
         masks = []
         for number, spectrum in enumerate(self.spectra):

@@ -1,0 +1,80 @@
+"""Numba's cache on disk, which here heeds edits to callees, and may be read-only."""
+
+import functools
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from numba.core import caching
+from numba.core.dispatcher import Dispatcher
+
+_PACKAGE = Path(__file__).parents[1]
+_IMPORT = re.compile(rb"^from fastbg\.((?:kernels|_core)\.\w+) import", re.MULTILINE)
+
+
+@functools.cache
+def _source_stamp(file: Path) -> bytes:
+    """Hash a module with all that it imports, since Numba compiles those into its functions."""
+    source = file.read_bytes()
+    modules = (name.decode().replace(".", "/") for name in _IMPORT.findall(source))
+    imported = (_source_stamp(_PACKAGE / f"{module}.py") for module in modules)
+    return hashlib.sha256(b"".join([source, *imported])).digest()
+
+
+class _Place:
+    """What is added to each of Numba's places for a cache."""
+
+    def get_source_stamp(self: Any) -> bytes:
+        return _source_stamp(Path(self._py_file))
+
+    def ensure_cache_path(self: Any) -> None:
+        """Accept a folder that has been warmed, even if it cannot be written."""
+        if not any(Path(self.get_cache_path()).glob("*.nbi")):
+            caching._CacheLocator.ensure_cache_path(self)
+
+
+class _Places(caching.CompileResultCacheImpl):
+    _locator_classes = tuple(
+        type(place.__name__, (_Place, place), {})
+        for place in (
+            caching.UserProvidedCacheLocator,
+            caching.InTreeCacheLocator,
+            caching.UserWideCacheLocator,
+        )
+    )
+
+
+class _Cache(caching.FunctionCache):
+    _impl_class = _Places
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # read-only, or full
+            super().save_overload(signature, compiled)
+
+
+def use_cache(dispatcher: Any) -> None:
+    """Let a compiled function use the cache, if there is a place for one."""
+    with suppress(RuntimeError, AttributeError):  # the second is with NUMBA_DISABLE_JIT
+        dispatcher._cache = _Cache(dispatcher.py_func)
+
+
+def is_kept(dispatcher: Any) -> bool:
+    """Tell whether what is compiled for a function will be there for the next process."""
+    with suppress(OSError, AttributeError):
+        caching._CacheLocator.ensure_cache_path(dispatcher._cache._impl.locator)
+        return True
+    return False
+
+
+@contextmanager
+def cache_optional() -> Iterator[None]:
+    """Let a library that asks for a cache be imported where none can be written."""
+    required = Dispatcher.enable_caching
+    Dispatcher.enable_caching = use_cache
+    try:
+        yield
+    finally:
+        Dispatcher.enable_caching = required
