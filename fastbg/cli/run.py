@@ -163,13 +163,13 @@ def _setting(text: str) -> tuple[str, Any]:
 
 
 def _count(text: str) -> int:
-    if not text.isdecimal() or not int(text):
+    if not re.fullmatch(r"\d{1,15}", text) or not int(text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number, 1 or more")
     return int(text)
 
 
 def _amount(text: str) -> float:
-    if not re.fullmatch(r"\d+\.?\d*|\.\d+", text):
+    if not re.fullmatch(r"\d{1,15}(\.\d*)?|\.\d+", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a number, 0 or more")
     return float(text)
 
@@ -181,11 +181,11 @@ def _seconds(text: str) -> float:
 
 def _place(text: str) -> int | float:
     """Return a frame as an int, or a time as a float."""
-    return int(text) if text.isdecimal() else _seconds(text)
+    return int(_amount(text)) if text.isdecimal() else _seconds(text)
 
 
 def _size(text: str) -> float | tuple[int, int]:
-    if size := re.fullmatch(r"(\d+)[xX](\d+)", text):
+    if size := re.fullmatch(r"(\d{1,9})[xX](\d{1,9})", text):
         return int(size[1]), int(size[2])
     if not 0 < (factor := _amount(text)) <= 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a factor up to 1, or WIDTHxHEIGHT")

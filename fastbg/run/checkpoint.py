@@ -1,7 +1,10 @@
 """The two files that describe a run: its record, and the state that it can resume from."""
 
+import hashlib
 import io
 import json
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +13,13 @@ import numpy as np
 from fastbg._core.arrays import Array
 from fastbg._core.files import write_whole
 from fastbg.errors import VideoError
-from fastbg.io.reader import reading
+from fastbg.io.reader import Outage, reading
 from fastbg.run.catalogue import CHECKPOINT, RECORD, names_of, outputs_in
 
 RECORD_VERSION, CHECKPOINT_VERSION = 1, 2
-#: What the state in a checkpoint holds. Its arrays are any of `still`, `heat` and `model`.
+AS_CHECKPOINT = "a checkpoint (remove it, and resume without it)"
+#: What the state in a checkpoint holds. Its arrays are any of `still`, `heat` and `model`, with
+#: the `digest` of all that.
 _STATE = {
     "record": dict,  # as in run.json
     "tables": dict,  # the bytes written to each
@@ -23,6 +28,21 @@ _STATE = {
     "spans": list,  # of the events, for the clips
     "rank": int,  # of the part whose still is kept
 }
+_RECORD = {
+    **dict.fromkeys(("id", "status", "input"), str),
+    **dict.fromkeys(("frames", "first_frame", "step"), int),
+    **dict.fromkeys(("outputs", "problems", "regions"), list),
+    **dict.fromkeys(("settings", "timings"), dict),
+}
+#: Seconds that a date can still have added to it.
+_LATEST = 1e10
+
+
+def _digest(arrays: dict[str, Array]) -> Array:
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(f"{name}{arrays[name].shape}".encode() + arrays[name].tobytes())
+    return np.frombuffer(digest.digest(), np.uint8)
 
 
 def as_json(value: Any, indent: int | None = None) -> str:
@@ -36,11 +56,32 @@ def write_record(folder: Path, record: dict[str, Any]) -> None:
 
 def read_record(folder: Path) -> dict[str, Any]:
     """Return the record of an earlier run, or nothing if there is none of fastbg's."""
-    try:
-        record = json.loads((folder / RECORD).read_bytes())
-    except OSError, ValueError:
-        return {}
-    return record if isinstance(record, dict) and "settings" in record else {}
+    with suppress(OSError, ValueError, TypeError, KeyError, RecursionError):
+        return _checked(json.loads((folder / RECORD).read_bytes()))
+    return {}
+
+
+def _checked(record: dict[str, Any]) -> dict[str, Any]:
+    """Raise one of Python's own errors unless this is a record, with what is read from one."""
+    for name, kind in _RECORD.items():
+        if not isinstance(record[name], kind):
+            raise TypeError(f"its {name} is malformed")
+    texts = *record["outputs"], *record["problems"], *record["regions"], record.get("path", "")
+    times = record["start_time"], record["period"], record["end_time"] if record["frames"] else 0
+    counts = [record.get(name, 0) for name in ("objects", "events", "crossings", "dropped_frames")]
+    if not (
+        all(isinstance(text, str) for text in texts)
+        and all(0 <= time < _LATEST for time in times)
+        and all(isinstance(count, int) for count in counts)
+        and isinstance(record["settings"]["reading"], dict)
+        and min(record["period"], record["step"]) > 0 <= record["timings"]["total"]
+    ):
+        raise ValueError("it is malformed")
+    for outage in record.get("outages", ()):
+        Outage(**outage)
+    if record.get("started_at"):
+        datetime.fromisoformat(record["started_at"])
+    return record
 
 
 def records_under(root: Path) -> dict[Path, dict[str, Any]]:
@@ -58,7 +99,7 @@ def pack(state: dict[str, Any], arrays: dict[str, Array]) -> bytes:
     """Return a checkpoint as an .npz file with no pickled code."""
     text = as_json({"format_version": CHECKPOINT_VERSION, **state}).encode()
     named: dict[str, Any] = {"state": np.frombuffer(text, np.uint8), **arrays}
-    np.savez(packed := io.BytesIO(), **named)
+    np.savez(packed := io.BytesIO(), digest=_digest(named), **named)
     return packed.getvalue()
 
 
@@ -67,14 +108,19 @@ def unpack(folder: Path) -> tuple[dict[str, Any], dict[str, Array]]:
     path = folder / CHECKPOINT
     if not path.exists():
         return {}, {}
-    with reading(path, "a checkpoint (start again with --force)"), np.load(path) as stored:
+    with reading(path, AS_CHECKPOINT), np.load(path) as stored:
         arrays = dict(stored)
+        digest = arrays.pop("digest", None)
+        intact = digest is not None and np.array_equal(digest, _digest(arrays))
         state = json.loads(arrays.pop("state").tobytes())
         version = state.pop("format_version")
         if version > CHECKPOINT_VERSION:
             raise VideoError(f"{path}: is from a later version of fastbg; upgrade to go on")
         if version == 1:  # it kept the last part's still, which any other may replace
             state["rank"] = 0
+        elif not intact:
+            raise ValueError("it has been changed")
+        _checked(state["record"])
         for name, kind in _STATE.items():
             if not isinstance(state[name], kind):
                 raise TypeError(f"its {name} is malformed")

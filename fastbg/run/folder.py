@@ -12,7 +12,7 @@ from fastbg._core.arrays import Array
 from fastbg._core.files import write_whole
 from fastbg.activity import Activity, Monitor
 from fastbg.io.names import is_live
-from fastbg.io.reader import cast
+from fastbg.io.reader import cast, reading
 from fastbg.io.writers import write_png
 from fastbg.methods.table import ONLINE
 from fastbg.pictures import to_rgb
@@ -67,7 +67,8 @@ class Folder:
             if setup.lines:
                 self.record.setdefault("crossings", 0)
             if self._state.get("monitor"):
-                self._monitor.restore(self._state["monitor"])
+                with reading(self.path / CHECKPOINT, checkpoint.AS_CHECKPOINT):
+                    self._monitor.restore(self._state["monitor"])
         if self.kinds & {"heatmap", "report"}:
             self._heat = Heat(arrays.get("heat", np.zeros(setup.zones.shape, np.uint32)))
         if "report" in self.kinds:

@@ -57,6 +57,10 @@ def regions_of(path, scene=STILL):
 def test_paint_gives_the_regions_that_were_meant(tmp_path, ground, box, disc, smooth, suffix):
     path = tmp_path / f"a.{suffix if ground is not None else 'png'}"
     drawn(ground, box, disc, smooth=smooth).save(path, quality=85)
+    if ground is STILL and (box, suffix) == ("black", "jpg"):  # a shadow could look the same
+        with pytest.raises(InputError, match="save it as PNG"):
+            regions_of(path)
+        return
     zones = regions_of(path)
     assert zones.names == ("1", "2") and (zones.numbers() + 1 != TRUE).mean() < 0.025
 
