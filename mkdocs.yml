@@ -18,6 +18,8 @@ nav:
       - files.md
       - objects.md
       - measuring.md
+      - reviewing.md
+      - cameras.md
       - scoring.md
       - streaming.md
       - online.md

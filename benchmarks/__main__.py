@@ -6,5 +6,5 @@ import sys
 from benchmarks.harness import parser
 
 data = parser(__doc__).parse_args().data
-for script in "speed", "files", "dmd", "methods", "solvers":
+for script in "speed", "files", "growth", "dmd", "methods", "solvers":
     subprocess.run([sys.executable, "-m", f"benchmarks.{script}", "--data", data], check=True)

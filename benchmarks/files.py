@@ -245,7 +245,7 @@ def clips(data: Path, scratch: Path) -> None:
 
 
 #: Runs the command, and prints the most memory that it held, in KiB (Linux), and its CPU seconds.
-_PEAK = """import re, sys, time; from fastbg.cli import main; assert not main(sys.argv[1:])
+PEAK = """import re, sys, time; from fastbg.cli import main; assert not main(sys.argv[1:])
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], time.process_time())"""
 
 
@@ -256,7 +256,7 @@ def memory(_: Path, scratch: Path) -> None:
             fill(Mp4Writer(short, video[0], 0.04, 0, 0), video)
             command(["run", str(short), "-o", str(scratch / f"{height}"), "-q"])
         path = looped(short, scratch / "long.mp4", frames)
-        call = [sys.executable, "-c", _PEAK, "run", path, "-o", scratch / "out", "-q", "--force"]
+        call = [sys.executable, "-c", PEAK, "run", path, "-o", scratch / "out", "-q", "--force"]
         peak, seconds = map(float, subprocess.check_output([*call, "--save", save]).split())
         return f"{frames:,} of {width}x{height}", save, peak / 1024, frames / seconds
 

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from fastbg._core.arrays import Array
 from fastbg.errors import InputError, VideoError
 
-_NUMBER = re.compile(r"[-+]?(\d{1,9}(\.\d*)?|\.\d+)")
+_NUMBER = re.compile(r"[-+]?(\d{1,9}(\.\d*)?|\.\d+)([eE][-+]?0?\d)?")
 _CIRCLE_CORNERS = 256
 #: A semicolon or a bar, or the closing and opening of brackets.
 _BETWEEN_POLYGONS = re.compile(r"[;|]|(?<=[\])])\s*[\])][\s,]*(?=[\[(]\s*[\[(])")
@@ -52,7 +52,10 @@ def read_outlines(path: Path, kind: str, example: str) -> list[tuple[str, ArrayL
 def _entries(text: str, path: Path) -> Iterator[tuple[str, str, str]]:
     """Yield each line's name, its points as text, and its place."""
     for number, line in enumerate(text.splitlines(), 1):
-        if line.strip() and not line.lstrip().startswith("#"):
+        line = line.strip()
+        if line.startswith('"') and line.endswith('"'):  # as a spreadsheet saves it
+            line = line[1:-1].replace('","', ",")
+        if line.strip(",; ") and not line.startswith("#"):
             name, _, rest = re.split(r"\s#\s", line)[0].rpartition(":")
             if _POINTS_IN_NAME.search(name):
                 raise InputError(f"{path}, line {number} has two names; give each its own line")

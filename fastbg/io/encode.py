@@ -20,6 +20,8 @@ from fastbg.io.writers import Writer, carrying_over, require_kept
 _TICK = Fraction(1, 1000)
 #: Seconds between frames. Time-lapse and high-speed film outside this play at the default rate.
 _WATCHABLE = 1 / 240, 1.0
+#: In larger frames, motion is not searched between pixels, which nearly doubles the memory.
+_FINE_MOTION_PIXELS = 2560 * 1440
 _BT601, _LIMITED_RANGE = 6, 1  # FFmpeg's numbers for what its conversion from RGB gives
 
 
@@ -131,6 +133,8 @@ class Mp4Writer(_VideoWriter):
         self.padding = (0, like.shape[0] % 2), (0, like.shape[1] % 2), (0, 0)
         size = like.shape[1] + like.shape[1] % 2, like.shape[0] + like.shape[0] % 2
         encoder = {"preset": "veryfast", "tune": "zerolatency", "crf": "21", "forced-idr": "1"}
+        if like.shape[0] * like.shape[1] > _FINE_MOTION_PIXELS:
+            encoder["x264-params"] = "subme=0"
         # Fragments stay readable after a crash, and closing makes a plain MP4 of them.
         muxer = {"movflags": "hybrid_fragmented+frag_keyframe+empty_moov"}
         self._start(path, "libx264", size, "yuv420p", encoder=encoder, muxer=muxer)

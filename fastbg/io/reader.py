@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastbg._core.arrays import Array
+from fastbg._core.arrays import Array, cast
 from fastbg._core.clip import require_frame_size
 from fastbg.errors import InputError, VideoError
 from fastbg.io.names import is_live
@@ -136,15 +136,6 @@ def resized(image: Array, size: tuple[int, int]) -> Array:
         return np.dstack([resized(image[..., c], size) for c in range(image.shape[2])])
     small = Image.fromarray(image.astype(np.float32)).resize(size, Image.Resampling.BOX)
     return cast(np.asarray(small), image.dtype)
-
-
-def cast(values: Array, dtype: np.dtype) -> Array:
-    """Return floats as the nearest values of `dtype`."""
-    if dtype.kind == "f":
-        return values.astype(dtype, copy=False)
-    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    nearest = np.rint(values)
-    return np.fmin(np.fmax(nearest, low, out=nearest), high, out=nearest).astype(dtype)
 
 
 def cause(error: BaseException) -> str:

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from fastbg._core.arrays import Array
+from fastbg._core.arrays import Array, cast
 from fastbg._core.files import write_whole
 from fastbg.activity import Activity, Monitor
 from fastbg.io.names import is_live
-from fastbg.io.reader import cast, reading
+from fastbg.io.reader import reading
 from fastbg.io.writers import write_png
 from fastbg.methods.table import ONLINE
 from fastbg.pictures import to_rgb
@@ -83,7 +83,7 @@ class Folder:
         """Return the names of the arrays that each part must bring."""
         wanted = {
             "shadow": self._shadows,
-            "background": self.kinds & {"background", "foreground"},
+            "rounded_background": self.kinds & {"background", "foreground"},
             "video": "foreground" in self.kinds or self._monitor,
         }
         return {"mask", *(name for name, needed in wanted.items() if needed)}
@@ -141,7 +141,7 @@ class Folder:
         if activity:
             self._add(activity, part)
         if not self._online and part.rank >= max(self._rank, 1):
-            self.still, self._rank = part.still, part.rank
+            self.still, self._rank = cast(part.still, self.setup.like.dtype), part.rank
         self.record["converged"] &= part.converged
         self.record |= {
             "frames": part.stop,

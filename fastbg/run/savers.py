@@ -8,7 +8,6 @@ from fastbg._core.arrays import Array
 from fastbg.activity import Activity, Annotator, Crossing, Event, Monitor, Sighting, Table, Track
 from fastbg.activity.tables import RecordType
 from fastbg.io.cdnet import SHADOW
-from fastbg.io.reader import cast
 from fastbg.io.source import Frame
 from fastbg.io.writers import NpyWriter, PngWriter, TiffWriter, Writer, require_kept
 from fastbg.pictures import overlay, to_rgb
@@ -75,13 +74,15 @@ class FrameSaver:
         return labels
 
     def _background(self, part: Part, t: int) -> Array:
-        picture = cast(part.background[t], self._stage.like.dtype)
+        picture = part.rounded_background[t]
         return to_rgb(picture, self._stage.levels) if self._format == "mp4" else picture
 
     def _foreground(self, part: Part, t: int) -> Array:
         # Less the background as it is saved, so that the two files sum to the input.
-        background = cast(part.background[t], part.video.dtype)
-        signed = np.subtract(part.video[t], background, dtype=np.result_type(background, "f4"))
+        frame, background = part.video[t], part.rounded_background[t]
+        if self._format == "mp4" and frame.dtype == np.uint8:  # which needs no floats
+            return to_rgb(np.maximum(frame, background) - np.minimum(frame, background))
+        signed = np.subtract(frame, background, dtype=np.result_type(background, "f4"))
         black, white = self._stage.levels
         return to_rgb(np.abs(signed), (0, white - black)) if self._format == "mp4" else signed
 

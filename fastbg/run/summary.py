@@ -46,13 +46,14 @@ class Heat:
 
     def over(self, still: Array, levels: tuple[float, float]) -> Array:
         """Return the counts in colour over a dimmed still. The root shows rare visits too."""
-        heat = np.sqrt(self.counts / max(self.counts.max(), 1), dtype=np.float32)
+        heat = np.sqrt(self.counts / np.float32(max(self.counts.max(), 1)), dtype=np.float32)
         stops = np.linspace(0, 1, len(HEAT))
         palette = np.stack([np.interp(np.arange(256) / 255, stops, c) for c in HEAT.T], axis=-1)
-        colour = palette.astype(np.float32)[(heat * 255).astype(np.uint8)]
-        opacity = np.where(self.counts > 0, np.minimum(0.4 + 2 * heat, 0.9), 0)[..., None]
-        dimmed = 0.6 * to_rgb(still, levels).mean(axis=2, keepdims=True, dtype=np.float32)
-        return (dimmed + opacity * (colour - dimmed)).astype(np.uint8)
+        shades = (heat * 255).astype(np.uint8)
+        opacity = np.where(self.counts > 0, np.minimum(0.4 + 2 * heat, 0.9), 0)
+        dimmed = 0.6 * to_rgb(still, levels).mean(axis=2, dtype=np.float32)
+        colours = (channel[shades] for channel in palette.T.astype(np.float32))
+        return np.dstack([(dimmed + opacity * (c - dimmed)).astype(np.uint8) for c in colours])
 
 
 class Summary:

@@ -35,6 +35,9 @@ REPORT_INTERVAL = 60.0
 #: Seconds of a clip before and after its event, by default.
 MARGIN = 1.0
 
+#: Bytes. The backgrounds of larger frames are rendered and written in turn, to save memory.
+_HUGE_FRAME = 2**24
+
 #: Separates chunks elsewhere, and yields parts that hold the named arrays.
 type Remote = Callable[[Iterable[Chunk], Plan, set[str]], Generator[Part]]
 
@@ -63,6 +66,8 @@ class Work:
         self._writer = ThreadPoolExecutor(1, "fastbg-write")
         self._last_write: Future[None] | None = None
         self._between_parts = False
+        rendered = "rounded_background" in folder.needed_arrays()
+        self._takes_turns = rendered and folder.setup.like.nbytes > _HUGE_FRAME
         self._part_at = self._checkpoint_at = time.monotonic()
         self._report_at = -math.inf
 
@@ -101,6 +106,8 @@ class Work:
                     self.timings["separate"] += part.seconds
                     self._hand_over(self._write, part)
                     del part  # or it would be held while the next one is separated
+                    if self._takes_turns:
+                        self._catch_up()
                     self._part_at = time.monotonic()
                     self._heed_stop()
                     if self._part_at >= self._checkpoint_at + CHECKPOINT_INTERVAL:

@@ -25,7 +25,9 @@ class Comparison:
     gains: Array  #: `(n,)` float32: the exposure of each frame as a whole
 
     def at(self, frames: slice | Array) -> Comparison:
-        """Return the comparison of some of the frames."""
+        """Return the comparison of some of the frames, which are in order."""
+        if isinstance(frames, np.ndarray) and len(frames) == len(self.levels):
+            return self  # and no copy of them all
         stills = self.stills if len(self.stills) == 1 else self.stills[frames]
         levels, lighting, gains = self.levels[frames], self.lighting[frames], self.gains[frames]
         return Comparison(self.grid, self.scale, levels, stills, lighting, gains)

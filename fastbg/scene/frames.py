@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastbg._core.arrays import Array
+from fastbg._core.arrays import Array, cast
 from fastbg._core.clip import spread_sample, value_range
 from fastbg.kernels.halving import load_halved
 from fastbg.kernels.levels import TOP_LEVEL, Units, load_levels
@@ -120,16 +120,18 @@ class Scale:
         return replace(self, halved=False).load(frames)
 
     def to_units(self, levels: Array, unknown: Any = np.nan, out: Array | None = None) -> Array:
-        """Return `(..., C, H, W)` levels as `(..., H, W, C)` floats in the video's units.
+        """Return `(..., C, H, W)` levels as `(..., H, W, C)` in the video's units.
 
-        Missing levels take their values from `unknown`.
+        They are floats, unless `out` is not. Missing levels take their values from `unknown`.
         """
         interleaved = np.moveaxis(levels, -3, -1)
         out = np.empty(interleaved.shape, self.black.dtype) if out is None else out
         for c, (black, per_unit) in enumerate(zip(self.black, self.per_unit, strict=True)):
-            out[..., c] = interleaved[..., c] / per_unit + black
+            for picture in np.ndindex(out.shape[:-3]):  # one at a time stays in cache
+                values = interleaved[picture][..., c] / per_unit + black
+                out[picture][..., c] = cast(values, out.dtype)
         if not levels.all():
-            np.copyto(out, unknown, where=interleaved == 0)
+            np.copyto(out, unknown, where=interleaved == 0, casting="unsafe")
         return out
 
 

@@ -78,16 +78,20 @@ class SceneSeparation(Separation):
 
     def _build_background(self) -> Array:
         self._require_video()
+        floats = self._background_as(self._clip.dtype)
+        return within_dtype(floats, self._clip.frames, floats)
+
+    def _background_as(self, dtype: np.dtype) -> Array:
         frames = self._clip.frames
-        require_memory(frames.size * self._clip.dtype.itemsize)
-        out = np.empty(frames.shape, self._clip.dtype)
+        require_memory(frames.size * dtype.itemsize)
+        out = np.empty(frames.shape, dtype)
         for numbers, background, motions in self._shots:
             part = slice(numbers.start, numbers.stop)
             if background is None:
                 out[part] = frames[part]
             else:
                 background.render(frames[part], motions, out[part])
-        return within_dtype(out, frames, out)
+        return out
 
     def _build_still(self) -> Array:
         return self._main.picture() if self._main else self._clip.frames[0].astype(self._clip.dtype)

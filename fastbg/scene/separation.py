@@ -18,9 +18,10 @@ from fastbg.scene.still import temporal_median
 
 def within_dtype(values: Array, like: Array, out: Array | None = None) -> Array:
     """Keep floats to what an unsigned dtype can hold, so that `astype` does not wrap them."""
-    if isinstance(like, np.ndarray) and like.dtype.kind == "u":
-        return values.clip(0, np.iinfo(like.dtype).max, out=out)
-    return values
+    if not (isinstance(like, np.ndarray) and like.dtype.kind == "u"):
+        return values
+    top = np.iinfo(like.dtype).max
+    return values if 0 <= values.min() <= values.max() <= top else values.clip(0, top, out=out)
 
 
 class Separation:

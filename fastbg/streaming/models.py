@@ -15,6 +15,7 @@ from fastbg._core.threads import thread_limit
 from fastbg.errors import InputError
 from fastbg.io.source import Source
 from fastbg.scene.batch import Fitter
+from fastbg.scene.options import SceneOptions
 from fastbg.scene.sampling import Run, Scout
 from fastbg.streaming.chunks import Chunk
 
@@ -34,12 +35,11 @@ def with_models(
     If the source can be read twice, the first read runs up to a span ahead, and calls `poll` as it
     goes. Otherwise nothing is known beyond the end of a chunk.
     """
-    lazy = source.can_repeat and source.is_video and not source.resize
-    scout, rank, blank = Scout(fitter.options, lazy=lazy), 0, True
-    with closing(_read_ahead(source, scout, poll)) as ahead:
+    scout, rank, blank = Scout(fitter.options), 0, True
+    with closing(_read_ahead(source, fitter.options, poll)) as ahead:
         places = _Places(ahead)
         for chunk in chunks:
-            if not chunk.start:
+            if not (chunk.start or source.can_repeat):
                 frame_layout(chunk.video.shape, matrix=False, min_frames=3)
             blank = blank and bool(np.isnan(chunk.video).all())
             with thread_limit(threads):
@@ -70,7 +70,7 @@ def _kept(frame: Array) -> Array:
 
 
 def _read_ahead(
-    source: Source, scout: Scout, poll: Callable[[], object]
+    source: Source, options: SceneOptions, poll: Callable[[], object]
 ) -> Generator[tuple[int, Run, int]]:
     """Yield each frame's number, its run, and its time in the runs' count."""
     numbers: deque[int] = deque()
@@ -87,7 +87,7 @@ def _read_ahead(
             run = runs.pop(0)
             yield from ((numbers.popleft(), run, time) for time in run.frames)
 
-    again = replace(source)
+    again, scout = replace(source), Scout(options, lazy=source.is_video and not source.resize)
     with closing(again.unloaded()) as entries:
         for number, _, picture in entries:
             if not latest and picture() is None:
@@ -96,7 +96,11 @@ def _read_ahead(
                 poll()
             numbers.append(number)
             yield from places(scout.feed(partial(load, picture), cut=number in again.size_changes))
-        yield from places(scout.finish())
+    if latest:
+        frame_layout((scout.time, *latest[0].shape), matrix=False, min_frames=3)
+    last = scout.finish()
+    del scout, again, picture  # with their frames and their decoder
+    yield from places(last)
 
 
 class _Places:

@@ -6,9 +6,10 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from fastbg._core.arrays import Array
+from fastbg._core.arrays import Array, cast
 from fastbg._core.clip import Clip, Options
 from fastbg.device import to_host
+from fastbg.scene.result import SceneSeparation
 from fastbg.scene.separation import Separation
 from fastbg.streaming.chunks import Chunk
 
@@ -62,6 +63,13 @@ class Part(Separation):
         The online method keeps them, and so does `strpca` with `shadows=True`.
         """
         return getattr(self._result, "shadow", None)
+
+    @cached_property
+    def rounded_background(self) -> Array:
+        """The background in the video's own dtype."""
+        if isinstance(self._result, SceneSeparation):  # which then holds no frame as floats
+            return self._result._background_as(self.video.dtype).reshape(self.video.shape)
+        return cast(self.background, self.video.dtype)
 
     def _build_mask(self) -> Array:
         return to_host(self._result.mask)[self._own]

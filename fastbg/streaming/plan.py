@@ -121,7 +121,8 @@ class Plan:
         """Return the chunks for frames like this one, of a video that is read `twice` or not."""
         if self.kind is Kind.ONLINE or (self.kind is Kind.SCENE and twice):
             most = _ONLINE_FRAMES if self.kind is Kind.ONLINE else _BLOCK_FRAMES
-            length = _within(_BLOCK_BYTES // frame.nbytes // 4 * 4, _FEWEST_FRAMES, most)
+            fewest = _within(2 * _BLOCK_BYTES // frame.nbytes, 1, _FEWEST_FRAMES)
+            length = _within(_BLOCK_BYTES // frame.nbytes // 4 * 4, fewest, most)
             return Cut(self.chunk or length, 0, spread=False)
         fitting = _CHUNK_BYTES // frame.nbytes
         stretched = min(_LARGE_CHUNK_BYTES // frame.nbytes, _SHORT_CHUNK)
@@ -190,6 +191,7 @@ def separate(
     part = Part(chunk, result)
     if keep is not None:
         ranked = {"still"} if part.rank and plan.kind is not Kind.ONLINE else set()
-        part = part.only(keep | ranked)
+        with thread_limit(plan.common().threads):
+            part = part.only(keep | ranked)
     part.seconds = time.perf_counter() - began
     return part

@@ -26,6 +26,8 @@ def painted(found):
         "\ufeff" + CLEAN.replace("\n", "\r\n\r\n"),
         CLEAN.replace("\n", "\r").rstrip(),
         CLEAN.replace("é", "e\u0301").replace(" ", "\u00a0"),
+        CLEAN.replace("50,25", "5.0E+01,2.5e1") + ",,\n",
+        "".join(f'"{line}"\n'.replace(",", '","') for line in CLEAN.splitlines()),
         "# lanes: two\n  \n" + CLEAN.replace("\n", "  # note: checked\n"),
         "entrée : (0, 0), (20, 0), (20.0, 30), (0, 30)\n\tlane 2:30;5;50;25\nIgnore: 0 0 60 2",
     ],
