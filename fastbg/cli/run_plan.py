@@ -101,12 +101,16 @@ def agenda_of(arguments: argparse.Namespace) -> Agenda:
 def _folders(found: list[Recording], arguments: argparse.Namespace) -> list[Path]:
     """A recording keeps the folder that it has, whatever else has come since."""
     root, wanted = arguments.output, {location_of(r) for r in found if not is_live(r)}
-    earlier = {
-        record.get("path") or location_of(record["input"]): folder.relative_to(root)
-        for folder, record in checkpoint.records_under(root).items()
-        if folder != root
-    }
-    given = {location: folder for location, folder in earlier.items() if location in wanted}
+    records = checkpoint.records_under(root)
+    sizes = {str(path.stat().st_size) for path in paths_of(*found) if path.is_file()}
+    given = {}
+    for folder, record in records.items():
+        location = record.get("path") or location_of(record["input"])
+        # A file that has moved takes its folder again. Another of the same name does not.
+        is_file = not is_live(location) and Path(location).suffix
+        other = is_file and sizes.isdisjoint(str(record["settings"].get("input")).split())
+        if folder != root and (location in wanted or (arguments.resume and other)):
+            given[location] = folder.relative_to(root)
     return folder_names(found, arguments.inputs, given)
 
 

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from itertools import chain, dropwhile, islice
 from pathlib import Path
@@ -12,12 +12,16 @@ import av
 import numpy as np
 
 from fastbg._core.files import replacing
+from fastbg.errors import VideoError
 from fastbg.io.clock import Clock
+from fastbg.io.reader import cause
 from fastbg.io.video import open_container, video_stream
 
 #: What every current browser plays from an MP4 file.
 _PLAYABLE = {"h264", "vp9", "av1", "aac", "mp3", "opus"}
 _PLAYABLE_PIXELS = {"yuv420p", "yuvj420p"}
+#: MP4 holds no MP3 of fewer samples a second.
+_LEAST_MP3_RATE = 16_000
 #: Containers that keep no times of showing.
 _UNTIMED = {"avi", "asf", "h264"}
 #: Seconds by which packets may be out of order, and that a seek may miss its mark.
@@ -50,8 +54,10 @@ class Track:
         context = self.stream.codec_context
         if self._container.format.name in _UNTIMED or context is None:
             return False
-        plain = self._kind == "audio" or context.pix_fmt in _PLAYABLE_PIXELS
-        return plain and context.codec.canonical_name in _PLAYABLE
+        name = context.codec.canonical_name
+        if self._kind == "audio":
+            return name in _PLAYABLE and (name != "mp3" or context.sample_rate >= _LEAST_MP3_RATE)
+        return name in _PLAYABLE and context.pix_fmt in _PLAYABLE_PIXELS
 
     def _index(self) -> bool:
         """Note each packet's time, and return whether they follow one clock."""
@@ -65,6 +71,7 @@ class Track:
         self._keys, self._tick = np.flatnonzero(keys), float(self.stream.time_base)
         self._key_ticks, self._shown = self._ticks[self._keys], np.sort(self._ticks)
         self._times = self._shown * self._tick - self._origin
+        self._step = int(np.median(np.diff(self._shown))) if len(found) > 1 else 0
         # Decoding times are missing from some containers, but follow from the order.
         self._decoded = self._shown - (self._shown - self._ticks).max()
         self._soonest_from = np.minimum.accumulate(self._ticks[::-1])[::-1]
@@ -93,14 +100,15 @@ class Track:
         first, last = self._position(start), self._position(end)
         if self._kind == "audio":
             first = self._position(start - _SOUND_RUN_UP)
+        if last > first and self._times[last] - end > 2 * self._step * self._tick:  # after a gap
+            last -= 1
         key = np.searchsorted(self._key_ticks, self._shown[first], "right") - 1
         begin = int(self._keys[max(key, 0)])
         stop = int(np.searchsorted(self._soonest_from, self._shown[last], "right"))
         zero = round((start + self._origin) / self._tick)
         for index, packet in enumerate(islice(self._from(begin), max(stop - begin, 1)), begin):
             packet.pts, packet.dts = packet.pts - zero, int(self._decoded[index]) - zero
-            if index == stop - 1 and last:  # what follows it here may be long after
-                packet.duration = int(self._shown[last] - self._shown[last - 1])
+            packet.duration = min(packet.duration or self._step, self._step)
             yield packet
 
     def _from(self, index: int) -> Iterator[Any]:
@@ -119,14 +127,28 @@ class Track:
         self._container.close()
 
 
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except av.FFmpegError as error:
+        raise VideoError(f"{path}: FFmpeg cannot make the clip: {cause(error)}") from error
+
+
 def write_excerpt(path: Path, film: Track, sound: Track | None, start: float, end: float) -> None:
     """Write the frames from `start` up to the first at or after `end`, with their sound."""
     start = film.first_from(start)
     tracks = [film, sound] if sound and sound.covers(start, end) else [film]
-    with replacing(path) as unfinished, av.open(str(unfinished.absolute()), "w", "mp4") as output:
+    with (
+        _naming(path),
+        replacing(path) as unfinished,
+        av.open(str(unfinished.absolute()), "w", "mp4") as output,
+    ):
 
         def copied(track: Track) -> Iterator[tuple[float, Any, Any]]:
             stream = output.add_stream_from_template(track.stream, opaque=True)
+            if track is film and (aspect := film.stream.sample_aspect_ratio):
+                stream.cctx.sample_aspect_ratio = aspect  # which only the container may have known
             return ((float(p.dts * p.time_base), p, stream) for p in track.packets(start, end))
 
         for _, packet, stream in heapq.merge(*map(copied, tracks), key=lambda item: item[0]):
@@ -136,7 +158,11 @@ def write_excerpt(path: Path, film: Track, sound: Track | None, start: float, en
 
 def encode_sound(source: Path, origin: float, wanted: Callable[[float], bool], path: Path) -> bool:
     """Write the sound at the `wanted` times as AAC, and return whether there was any."""
-    with open_container(str(source)) as film, av.open(str(path.absolute()), "w", "nut") as output:
+    with (
+        _naming(source),
+        open_container(str(source)) as film,
+        av.open(str(path.absolute()), "w", "nut") as output,
+    ):
         stored: Any = film.streams.best("audio")
         if stored is None or stored.codec_context is None:
             return False

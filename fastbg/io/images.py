@@ -33,7 +33,12 @@ def read_image(path: str | os.PathLike[str], *, alpha: bool = False) -> Array:
     if path.suffix.lower() in TIFF_SUFFIXES:
         from fastbg.io.tiff import TiffReader
 
-        return _only_frame(TiffReader(path, Look()))
+        reader = TiffReader(path, Look())
+        if reader.may_be_channels:
+            return np.dstack([_loaded(reader, entry) for entry in reader.entries()])
+        if reader.count > 1:
+            raise InputError(f"{path}: a stack, where one picture is expected; read it alone")
+        return _loaded(reader, next(reader.entries(), None))
     with reading(path, "a picture"), _open(path) as image:
         require_frame_size(image.height, image.width)
         picture = _deep_values(path, image)
@@ -71,13 +76,10 @@ def _open(path: Path) -> ImageFile.ImageFile:
         raise VideoError(f"{path}: empty, or not a picture") from error
 
 
-def _only_frame(reader: Reader) -> Array:
-    if (reader.count or 1) > 1:
-        raise InputError(f"{reader.name}: a stack, where one picture is expected; read it alone")
-    for entry in reader.entries():
-        if (image := entry.load()) is not None:
-            return image
-    raise VideoError(f"{reader.name}: holds no readable picture")
+def _loaded(reader: Reader, entry: Entry | None) -> Array:
+    if entry is None or (image := entry.load()) is None:
+        raise VideoError(f"{reader.name}: holds no readable picture")
+    return image
 
 
 def _is_colour(path: Path) -> bool:

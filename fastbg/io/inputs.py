@@ -125,7 +125,8 @@ def _any_stack(files: Sequence[Path]) -> bool:
         from fastbg.io.tiff import TiffReader
 
         try:
-            return TiffReader(file, Look()).count > 1
+            reader = TiffReader(file, Look())
+            return reader.count > 1 and not (reader.may_be_channels and len(files) > reader.count)
         except OSError:
             continue
         except ValueError:  # axes that only a stack can have

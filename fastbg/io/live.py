@@ -35,6 +35,8 @@ _DRIFT = 0.001
 _RATE_FRAMES = 4
 #: Some cameras state a length of this many bytes, or more, for a stream that has none.
 _ENDLESS = 2**31 - 1
+#: Formats whose stated length is only that of a list of segments.
+_PLAYLISTS = {"hls", "dash"}
 _MICROSECONDS = 1_000_000
 
 log = logging.getLogger("fastbg")
@@ -52,7 +54,8 @@ class StreamReader(VideoReader):
             yield VideoReader._open(self)
 
         (container,) = Relay(opening(), 1).until()
-        self.is_camera = not (container.duration or 0 < (container.size or 0) < _ENDLESS)
+        size = 0 if container.format.name in _PLAYLISTS else container.size or 0
+        self.is_camera = not (container.duration or 0 < size < _ENDLESS)
         if self.is_camera:
             self.count = self.started_at = None
         return container
@@ -69,11 +72,16 @@ class StreamReader(VideoReader):
         relay = Relay(packets, _PACKETS, lambda item: _lag(item) > 2 * MAX_LAG)
         with ExitStack() as cleanup:
             cleanup.callback(closed.set)
-            frames = cleanup.enter_context(closing(_Watch(self, relay).frames()))
+            watch = _Watch(self, relay)
+            frames = cleanup.enter_context(closing(watch.frames()))
             first = list(islice(frames, _RATE_FRAMES))
             if len(first) > 1:
                 period = median(b.pts - a.pts for a, b in pairwise(first)) / _MICROSECONDS
                 self.rate = round(1 / max(period, 1 / 1000), 2)
+                watch.longest_gap = longest_gap(period)
+                # FFmpeg holds the first frame back while it probes, so its time is not known.
+                if first[1].pts - first[0].pts < period * _MICROSECONDS / 10:
+                    del first[0]
             yield from self._numbered(
                 (frame, frame.pts / _MICROSECONDS) for frame in chain(first, frames)
             )
@@ -93,6 +101,7 @@ class _Watch:
         self.offset = 0.0  # from the camera's clock to times
         self.now = 0.0  # the latest packet's time
         self.first_delay = 0.0
+        self.longest_gap = math.inf  # until the rate is known
         self.examined = -1  # the serial number up to which late packets are known to be a burst
         self.outage: Outage | None = None  # that is going on
         self.in_step = False  # whether the decoder has had all since a key frame
@@ -129,7 +138,7 @@ class _Watch:
         self._set_clock(item, None if joined else latest)
         if joined and latest:
             self._lose("the camera hung up")
-        elif not missed and self.now - before > longest_gap(1 / (self.reader.rate or DEFAULT_RATE)):
+        elif not missed and self.now - before > self.longest_gap:
             self._lose("the stream stalled", before)
         self._regain()
         self.latest = item

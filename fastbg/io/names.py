@@ -13,6 +13,8 @@ from fastbg.errors import InputError, VideoError
 CAMERA = "camera:"
 TIFF_SUFFIXES = {".tif", ".tiff", ".btf", ".tf8", ".tf2", ".stk", ".lsm"}
 IMAGE_SUFFIXES = TIFF_SUFFIXES | {".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".pbm", ".webp"}
+#: Some cameras take their password within the path.
+_SECRET = re.compile(r"(pass(?:word|wd)?|pwd|token)=[^&/]*", re.IGNORECASE)
 #: How microscopes number a channel or a plane within a file's name.
 _CHANNEL = re.compile(r"(?<![a-z])(c|ch|w|z)\d+", re.IGNORECASE)
 
@@ -24,9 +26,15 @@ def is_live(name: object) -> bool:
 
 def public_name(name: object) -> str:
     """Return a name to show and to store: a stream's address loses its password and query."""
-    if is_live(name):
-        return re.sub(r"\?.*", "", re.sub(r"(?<=://).*@", "", str(name)))
-    return str(name)
+    if not is_live(name):
+        return str(name)
+    masked = _SECRET.sub(r"\1=", str(name))
+    # A password may hold a ?, and a query an @. The reading that leaves a sound host is the one.
+    for address in re.sub(r"\?[^@/]*=.*", "", masked), masked:
+        public = re.sub(r"\?.*", "", re.sub(r"(?<=://).*@", "", address))
+        if re.match(r"[^/]*//(\[.*]|[^/:]*)(:\d+)?(/|$)", public):
+            break
+    return public
 
 
 def in_order(paths: Iterable[Path]) -> list[Path]:

@@ -74,6 +74,7 @@ class TiffReader(Reader):
 
     Attributes:
         channels: Of a frame as it is stored.
+        may_be_channels: Whether its few frames lie along an axis that nobody named.
         files: All that the series lies in.
     """
 
@@ -85,6 +86,8 @@ class TiffReader(Reader):
         self._opaque: bool | None = None
         with reading(path, "TIFF"), _unlogged(), _open(path) as file:
             self._pages(file)
+            unnamed = file.series[self._series].axes in ("QYX", "IYX")
+            self.may_be_channels = unnamed and 1 < self.count <= MAX_CHANNELS
             self.rate, self._times, self.pixel_size = calibration(file, self._series, self.count)
 
     def _pages(self, file: Any) -> Any:
@@ -221,14 +224,14 @@ def _decoded(page: Any) -> Array:
 
 
 def _without_thumbnails(every: list[Any]) -> list[Any]:
-    """A thumbnail is marked as one, or is a lone picture that is smaller than all the frames."""
+    """A thumbnail is marked as one, or is a lone picture of at most half the frames' size."""
     full = [series for series in every if not series.keyframe.is_reduced] or every
 
     def area(series: Any) -> int:
         return series.keyframe.imagelength * series.keyframe.imagewidth
 
     least = min(full, key=area)
-    alone = least.size == least.keyframe.size and sum(area(s) == area(least) for s in full) == 1
+    alone = least.size == least.keyframe.size and sum(area(s) < 4 * area(least) for s in full) == 1
     return [series for series in full if series is not least] if alone and full[1:] else full
 
 

@@ -100,11 +100,23 @@ def existing(folder: Path, outputs: Iterable[Output]) -> list[Path]:
     return found
 
 
-def missing(folder: Path, outputs: Iterable[Output], *, finished: bool) -> list[str]:
-    """Return the outputs that are gone. Some are written only when a run has `finished`."""
-    late = () if finished else ("heatmap", "clips", "report")
-    names = [output.name for output in outputs if output.kind not in late] + [STILL] * finished
-    return [n for n in names if not ((folder / n).exists() or set_aside(folder / n).exists())]
+def lacks_any(folder: Path, outputs: Iterable[Output]) -> bool:
+    """Tell whether an output that grows during a run is gone."""
+    paths = (folder / o.name for o in outputs if o.kind not in ("heatmap", "clips", "report"))
+    return not all(path.exists() or set_aside(path).exists() for path in paths)
+
+
+def has_gaps(folder: Path, record: dict[str, Any]) -> bool:
+    """Tell whether any file of a finished run is gone."""
+    names, events = [output.name for output in outputs_in(record)], record.get("events", 0)
+    if "report.html" in names and events and "stamp" in record:  # 0.1.0 saved no thumbnails
+        names.append(THUMBNAILS)
+    counts = {"masks": record["frames"], "clips": events}
+    return any(
+        not (folder / name).exists()
+        or (name in counts and sum(1 for _ in (folder / name).iterdir()) < counts[name])
+        for name in (*names, STILL)
+    )
 
 
 def remove(folder: Path, files: Sequence[Path]) -> None:

@@ -52,7 +52,9 @@ class Folder:
         self.kinds = {output.kind for output in outputs}
         self._state, arrays = checkpoint.unpack(self.path) if earlier else ({}, {})
         past = self._state.get("record", earlier if self._live else {})
-        own = {name: record[name] for name in ("id", "status", "path", "stamp", "settings")}
+        own = {
+            name: record[name] for name in ("id", "status", "input", "path", "stamp", "settings")
+        }
         self.record = record | past | own
         self._remains = None
         if earlier and self._live:

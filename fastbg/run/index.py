@@ -43,9 +43,15 @@ class Index:
         wanted = [INDEX] * ("report" in self.kinds) + [_TABLE] * ("events" in self.kinds)
         paths = (self.root / name for name in wanted)
         foreign = [path for path in paths if os.path.lexists(path) and not catalogue.is_index(path)]
+        single = checkpoint.read_record(self.root)
+        if foreign and single and not force:
+            raise VideoError(
+                f"{self.root}: holds the results of {single['input']} alone, and there are now "
+                "several inputs; move those results into a subfolder, where --resume finds them"
+            )
         if foreign and not force:
             raise VideoError(f"{foreign[0]}: exists already; add --force to replace it")
-        if force and (single := checkpoint.read_record(self.root)):
+        if force and single:
             foreign += catalogue.existing(self.root, catalogue.outputs_in(single))
         catalogue.require_no_inputs(foreign, inputs)
         catalogue.remove(self.root, list(set(foreign)))

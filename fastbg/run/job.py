@@ -1,6 +1,7 @@
 """What one run is asked to do, and whether it may write where it is told to."""
 
 import json
+import logging
 import uuid
 import zlib
 from collections.abc import Sequence
@@ -117,8 +118,10 @@ class Job:
         settings["still"] = None if still is None else f"{zlib.crc32(still.tobytes()):08x}"
         return json.loads(checkpoint.as_json(settings))
 
-    def require_an_end(self, source: Source) -> None:
-        """Refuse a camera that would keep the other inputs waiting for ever."""
+    def check(self, source: Source) -> None:
+        """Refuse what this input cannot give, or a camera that would keep others waiting."""
+        if not source.can_repeat and any(output.kind == "clips" for output in self.save):
+            raise InputError("clips need a second pass, which a pipe cannot give; save the overlay")
         if source.is_camera and not (self.is_last or _ENDINGS & self.reading.keys()):
             raise InputError(
                 "a camera has no end, so the inputs after it would wait; "
@@ -136,9 +139,17 @@ class Job:
         changed = [name for name in new if new[name] != old.get(name)]
         if changed and not self.force:
             named = dict.fromkeys("input" if name == "content" else name for name in changed)
+            remedy = "repeat its command with --resume, or start again with --force"
+            if list(named) == ["input"]:
+                remedy = "if that has grown or changed, add --force to do it again"
             raise VideoError(
-                f"{self.folder}: the run there differs in its {', '.join(named)}; "
-                "repeat its command with --resume, or start again with --force"
+                f"{self.folder}: the run there differs in its {', '.join(named)}; {remedy}"
+            )
+        if is_live(self.input) and not changed and earlier["input"] != record["input"]:
+            logging.getLogger("fastbg").warning(
+                "%s: goes on from the run of %s, as the same camera",
+                record["input"],
+                earlier["input"],
             )
         return not changed
 

@@ -38,12 +38,16 @@ def run(
             record = do(job, record)
         if record["status"] != "complete":
             return record
-        if gone := catalogue.missing(job.folder, catalogue.outputs_in(record), finished=True):
+        if catalogue.has_gaps(job.folder, record):
             # The other outputs stay as they are, with any notes that the user has put in them.
             with tempfile.TemporaryDirectory(prefix=".", dir=job.folder) as scratch:
                 again = do(replace(job, folder=Path(scratch)), {})
-                for name in gone:
-                    Path(scratch, name).replace(job.folder / name)
+                for made in sorted(Path(scratch).rglob("*")):
+                    place = job.folder / made.relative_to(scratch)
+                    if made.is_dir():
+                        place.mkdir(exist_ok=True)
+                    elif not place.exists():
+                        made.replace(place)
             return again
         return record
 
@@ -59,7 +63,7 @@ def _do(
     source = Source(job.input, **job.reading)
     stamp, setups = job.stamp(), list[Setup]()
     work: Work | None = None
-    job.require_an_end(source)
+    job.check(source)
     with started(
         source,
         job.plan,
@@ -77,7 +81,7 @@ def _do(
             return earlier
         else:
             catalogue.require_no_inputs(catalogue.existing(job.folder, outputs), job.inputs)
-            if not live and catalogue.missing(job.folder, outputs, finished=False):
+            if not live and catalogue.lacks_any(job.folder, outputs):
                 earlier = {}  # all that it had written is made again
         folder = Folder(job, outputs, setup, record, earlier)
         folder.record["timings"]["total"] += time.perf_counter() - began

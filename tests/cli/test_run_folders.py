@@ -133,3 +133,23 @@ def test_a_second_camera_moves_no_result(run, later):
     assert {name for name in tree() if "run.json" in name} == {
         f"{folder}/run.json" for folder in ("a", "b", "yard/a")
     }
+
+
+def test_another_card_with_the_same_names_gets_its_own_folders_and_a_moved_one_keeps_its(run):
+    place("one/1.mkv")
+    Path("two").mkdir()
+    write_video("two/1.mkv", VIDEO[:12])
+    run("one -o out --resume")
+    run("two -o out --resume")
+    Path("one").rename("moved")
+    assert "finished already, in out/1\n" in run("moved -o out --resume")
+    assert sorted(path.name for path in Path("out").iterdir()) == ["1", "1+"]
+
+
+def test_resume_makes_deleted_clips_and_pictures_again(run):
+    run(line := "a.mkv -o out --save masks.png,clips,report --resume")
+    before = tree()
+    for name in "masks/bin000003.png", "clips/event0001.mp4", "thumbnails":
+        (shutil.rmtree if name == "thumbnails" else os.unlink)(f"out/{name}")
+        run(line)
+        assert tree() == before

@@ -101,6 +101,13 @@ def test_a_file_of_channels_for_each_time_is_one_recording(tmp_path, kind):
     assert np.array_equal(fastbg.read(tmp_path), DEEP)
 
 
+def test_so_is_a_file_of_a_few_plain_pages_for_each_time(tmp_path):
+    for t, planes in enumerate(PLANES):
+        tifffile.imwrite(tmp_path / f"t{t}.tif", planes, photometric="minisblack", metadata=None)
+    assert recordings([str(tmp_path)]) == [str(tmp_path)]
+    assert np.array_equal(fastbg.read(tmp_path), DEEP)
+
+
 def appending(path, blocks, **options):
     for block in blocks:
         tifffile.imwrite(path, block, append=True, photometric="minisblack", **options)

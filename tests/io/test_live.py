@@ -20,7 +20,8 @@ def watched(kind, sessions, rate):
     with Camera(kind, sessions, rate) as camera:
         source = Source(camera.address, stop=sum(len(s.video) for s in sessions) - 4)
         times = np.array([frame.time for frame in source])
-    return source, times + source.started_at.timestamp() - camera.sent[: len(times)]
+    sent = camera.sent[int(times[0] > 0) :][: len(times)]  # the very first may be left out
+    return source, times + source.started_at.timestamp() - sent
 
 
 def test_times_follow_the_real_clock():

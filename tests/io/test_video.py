@@ -224,6 +224,17 @@ def test_a_password_is_never_shown(server):
         fastbg.read(f"{address}/gone.ts?token=hunter2")
     assert "gone.ts" in str(raised.value) and "hunter2" not in str(raised.value)
     assert public_name("rtsp://me:p@ss?w/rd@cam/live?key=1") == "rtsp://cam/live"
+    for secret in "?user=a@b.com&key=sesame", "?pwd=P@sesame", "/user=a&password=se@same&id=1":
+        public = public_name(f"rtsp://cam:554/live{secret}")
+        assert public.startswith("rtsp://cam:554/live") and "same" not in public
+    assert public_name("rtsp://me:se?s=ame@cam/live") == "rtsp://cam/live"
+
+
+def test_a_playlist_with_no_end_is_a_camera(tmp_path, server):
+    write_video(tmp_path / "a.ts", VIDEO[:10], **H264)
+    playlist = "#EXTM3U\n#EXT-X-TARGETDURATION:1\n" + "#EXTINF:0.4,\na.ts\n" * 3
+    (tmp_path / "live.m3u8").write_text(playlist)
+    assert Source(f"{server[0]}/live.m3u8").is_camera
 
 
 @pytest.mark.parametrize(

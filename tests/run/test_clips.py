@@ -62,6 +62,7 @@ def cut(path, spans, margin=1.0, **options):
         ("a.mkv", "libx264", "aac", 44_100, True),
         ("a.ts", "libx264", "aac", 48_000, True),
         ("a.mov", "libx264", "pcm_alaw", 8000, True),
+        ("a.mkv", "libx264", "mp3", 8000, True),
         ("a.webm", "libvpx-vp9", "libopus", 48_000, True),
         ("a.avi", "mpeg4", "pcm_s16le", 22_050, False),
         ("a.mkv", "ffv1", "aac", 48_000, False),
@@ -78,6 +79,8 @@ def test_clips_show_their_frames_with_the_sound_in_step(
         shown = numbers_in(fastbg.read(file))
         assert shown[: last - first + 1].tolist() == list(range(first, last + 1))
         assert len(shown) <= last - first + 5  # a frame may need a few later ones
+        with av.open(str(file)) as clip:
+            assert clip.duration / 1e6 == pytest.approx((last - first + 1) / 25, abs=0.25)
         assert beep_in(file) == pytest.approx(beep - first / 25, abs=0.04)
 
 
@@ -101,3 +104,9 @@ def test_many_events_at_once_share_one_encoder(tmp_path, monkeypatch):
     files = cut(tmp_path / "a.npy", [(n, 2 + n / 25, 7.0) for n in range(1, 97)], 0)
     assert len(files) == 96 and len(encoders) == 1
     assert numbers_in(fastbg.read(files[40])).tolist() == list(range(91, 176))
+
+
+def test_a_clip_ends_before_a_gap_in_the_film(tmp_path):
+    times = np.arange(60) / 25 + 9 * (np.arange(60) >= 30)
+    path = write_video(tmp_path / "a.mp4", COUNTING[:60], "libx264", "yuv420p", times=times, bf="0")
+    assert numbers_in(fastbg.read(*cut(path, [(1, 1.0, 1.1)]))).tolist() == list(range(30))
