@@ -6,6 +6,7 @@ python -m benchmarks.growth [specks regions wells large]
 import subprocess
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -30,11 +31,15 @@ def specks(_: Path) -> None:
         return specked
 
     fastbg.find_objects(masks(50))
-    seconds = race(
-        {n: partial(fastbg.find_objects, masks(n)) for n in (500, 5000, 50_000)}, rounds=1
-    )
-    rows = ((count, time, 1e6 * time / count / 20) for count, time in seconds.items())
-    print_table(("specks a frame", "s for 20 frames", "µs a speck"), rows, "Specks")
+
+    def row(count: int) -> tuple:
+        specked, began = masks(count), time.perf_counter()
+        found = len(fastbg.find_objects(specked))  # dense specks line up by chance
+        seconds = time.perf_counter() - began
+        return count, found, seconds, 1e6 * seconds / (20 * count + found)
+
+    header = "specks a frame", "rows found", "s for 20 frames", "µs a speck or row"
+    print_table(header, map(row, (500, 5000, 50_000)), "Specks")
 
 
 def plate(across: int, down: int) -> np.ndarray:

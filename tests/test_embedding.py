@@ -91,7 +91,11 @@ def test_a_kernel_runs_with_nowhere_to_cache(tmp_path):
 
 def test_a_library_that_wants_a_cache_imports_with_none(tmp_path):
     (tmp_path / "__pycache__").touch()
-    (tmp_path / "keen.py").write_text("import numba\nf = numba.njit(cache=True)(lambda: 7)")
+    (tmp_path / "keen.py").write_text(
+        "import numba\n"
+        "f = numba.njit(cache=True)(lambda: 7)\n"
+        "g = numba.vectorize(cache=True)(lambda x: x)\n"
+    )
     code = "from fastbg._core.jit import lend_pool\nwith lend_pool(): import keen\nprint(keen.f())"
     nowhere = dict.fromkeys(
         ["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "keen.py")

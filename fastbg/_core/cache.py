@@ -3,13 +3,14 @@
 import functools
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from numba.core import caching
 from numba.core.dispatcher import Dispatcher
+from numba.np.ufunc.ufuncbuilder import UFuncDispatcher
 
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(rb"^from fastbg\.((?:kernels|_core)\.\w+) import", re.MULTILINE)
@@ -72,9 +73,16 @@ def is_kept(dispatcher: Any) -> bool:
 @contextmanager
 def cache_optional() -> Iterator[None]:
     """Let a library that asks for a cache be imported where none can be written."""
-    required = Dispatcher.enable_caching
-    Dispatcher.enable_caching = use_cache
+    required = {kind: kind.enable_caching for kind in (Dispatcher, UFuncDispatcher)}
+    for kind, enable in required.items():
+        kind.enable_caching = functools.partialmethod(_if_possible, enable)
     try:
         yield
     finally:
-        Dispatcher.enable_caching = required
+        for kind, enable in required.items():
+            kind.enable_caching = enable
+
+
+def _if_possible(dispatcher: Any, enable: Callable[[Any], None]) -> None:
+    with suppress(RuntimeError):
+        enable(dispatcher)

@@ -165,9 +165,11 @@ class Folder:
         self.record["objects"] = max([self.record["objects"], *(s.id for s in activity.objects)])
 
     def _summarise(self, activity: Activity, part: Part | None) -> None:
-        pictures = self._summary.add_activity(activity, part, self.setup) if self._summary else {}
-        for number, picture in pictures.items():
+        if self._summary is None:
+            return
+        if activity.events:
             (self.path / THUMBNAILS).mkdir(exist_ok=True)
+        for number, picture in self._summary.add_activity(activity, part, self.setup).items():
             write_whole(self.path / event_file(THUMBNAILS, number), picture)
 
     def snapshot(self, model: Array | None) -> None:

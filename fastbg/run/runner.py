@@ -36,9 +36,7 @@ def run(
         untouched = job.resume and record.get("stamp") and record["stamp"] == job.stamp()
         if not (untouched and record["status"] == "complete"):
             record = do(job, record)
-        if record["status"] != "complete":
-            return record
-        if catalogue.has_gaps(job.folder, record):
+        if record["id"] != job.id and catalogue.has_gaps(job.folder, record):
             # The other outputs stay as they are, with any notes that the user has put in them.
             with tempfile.TemporaryDirectory(prefix=".", dir=job.folder) as scratch:
                 again = do(replace(job, folder=Path(scratch)), {})
@@ -78,6 +76,9 @@ def _do(
         if not job.goes_on(earlier, record):
             stale, earlier = job.stale_files(earlier, outputs), {}
         elif not live and earlier["status"] == "complete":
+            if "stamp" in earlier:  # it was moved or touched, and need not be read for that again
+                earlier |= {name: record[name] for name in ("input", "path", "stamp")}
+                checkpoint.write_record(job.folder, earlier)
             return earlier
         else:
             catalogue.require_no_inputs(catalogue.existing(job.folder, outputs), job.inputs)

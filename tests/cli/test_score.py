@@ -120,3 +120,13 @@ def test_a_damaged_mask_or_archive_gets_no_score(tmp_path, capsys):
     assert main(["score", str(tmp_path / "m"), str(truth)]) == 1
     assert main(["score", str(tmp_path / "m"), str(tmp_path / "other.npz")]) == 1
     assert "'frames' and 'labels'" in capsys.readouterr().err
+
+
+def test_a_roi_of_another_size_is_scaled_as_run_scales_it(tmp_path):
+    from fastbg.evaluation.scoring import score_files
+
+    for name in "input/in000001.png", "groundtruth/gt000001.png", "found/bin000001.png":
+        (tmp_path / name).parent.mkdir()
+        Image.new("L", (20, 10), 255).save(tmp_path / name)
+    Image.fromarray(np.broadcast_to(np.arange(40) < 10, (20, 40))).save(tmp_path / "ROI.bmp")
+    assert score_files(tmp_path / "found", tmp_path).score.hits == 5 * 10
