@@ -19,7 +19,7 @@ MAX_FRAME_PIXELS = 8192 * 8192
 #: With sides of this many pixels, `(H, W, 3)` is a picture, and no video of narrow frames.
 _PICTURE_SIDE = 16
 #: The fewest rows of a video that are checked for a change, and the most pixels of each.
-_CHECKED_ROWS, _CHECKED_WIDTH = 64, 8192
+_CHECKED_ROWS, _CHECKED_WIDTH = 16, 8192
 #: About this many values are read to estimate a clip's range.
 _RANGE_SAMPLE = 30_011
 #: The share of values at each end of the range that may be hot or dead pixels.
