@@ -18,7 +18,7 @@ import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg._core.clip import frame_layout, frame_ready
-from fastbg._core.labelled import has_mask, in_order
+from fastbg._core.labelled import has_mask, time_first
 from fastbg._core.threads import thread_limit
 from fastbg.errors import InputError
 from fastbg.io.names import public_name
@@ -71,7 +71,7 @@ def separate(
     """
     still = options.pop("still", None)
     plan = _batch(Plan(method, options, chunk, still=still))
-    video = dask.array.asanyarray(in_order(video))
+    video = dask.array.asanyarray(time_first(video))
     if has_mask(video._meta):
         video = dask.array.ma.filled(video.astype(np.result_type(video.dtype, "f4")), np.nan)
     if np.isnan(video.shape).any():

@@ -25,6 +25,11 @@ def _source_stamp(file: Path) -> bytes:
     return hashlib.sha256(b"".join([source, *imported])).digest()
 
 
+@functools.cache  # for it is asked for each function, as its module is imported
+def _is_warm(folder: str) -> bool:
+    return any(Path(folder).glob("*.nbi"))
+
+
 class _Place:
     """What is added to each of Numba's places for a cache."""
 
@@ -33,7 +38,7 @@ class _Place:
 
     def ensure_cache_path(self: Any) -> None:
         """Accept a folder that has been warmed, even if it cannot be written."""
-        if not any(Path(self.get_cache_path()).glob("*.nbi")):
+        if not _is_warm(self.get_cache_path()):
             caching._CacheLocator.ensure_cache_path(self)
 
 

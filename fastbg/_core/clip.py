@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from fastbg._core.arrays import Array, Progress
-from fastbg._core.labelled import has_mask, in_order, named_time_axis
+from fastbg._core.labelled import has_mask, named_time_axis, time_first
 from fastbg._core.memory import require_memory
 from fastbg.errors import InputError
 
@@ -86,7 +86,7 @@ def real_array(values: ArrayLike, name: str = "the video") -> Array:
 
     Named axes are put in order, and what is masked becomes NaN.
     """
-    values = in_order(values)
+    values = time_first(values)
     if hasattr(values, "__dask_graph__"):
         values = cast(Any, values).compute()  # which keeps a mask
     device = getattr(values, "__dlpack_device__", None)

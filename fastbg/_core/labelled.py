@@ -20,7 +20,7 @@ def named_time_axis(values: Any) -> int | None:
     return next(iter(named or (unknown if len(unknown) == 1 < len(names) - 1 else [])), None)
 
 
-def in_order(values: Any) -> Any:
+def time_first(values: Any) -> Any:
     """Return an array with any named time first and channels last, and without its names."""
     if not (names := _names(values)):
         return values

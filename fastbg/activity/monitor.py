@@ -163,24 +163,24 @@ class Monitor:
 
     def finish(self) -> Activity:
         """Return the rest, at the end of the video."""
-        activity = Activity([], [], [], [])
-        self._collect(self._identities.release(), activity)
-        activity.events.extend(self._events.finish())
-        activity.tracks.extend(self._meter.finish())
-        activity.crossings.extend(self._counter.finish())
+        self._end(activity := Activity([], [], [], []), identities=True)
         return activity
+
+    def _end(self, into: Activity, *, identities: bool) -> None:
+        self._collect(self._identities.release(), into)
+        into.events.extend(self._events.finish())
+        if identities:
+            into.tracks.extend(self._meter.finish())
+            into.crossings.extend(self._counter.finish())
 
     def interrupt(self) -> Activity:
         """End what is in progress, at a gap in the video. Only counted identities last."""
         self._interrupt(activity := Activity([], [], [], []))
         return activity
 
-    def _interrupt(self, activity: Activity) -> None:
-        self._collect(self._identities.release(), activity)
-        activity.events.extend(self._events.finish())
+    def _interrupt(self, into: Activity) -> None:
+        self._end(into, identities=not self._identities.are_counted)
         if not self._identities.are_counted:
-            activity.tracks.extend(self._meter.finish())
-            activity.crossings.extend(self._counter.finish())
             self._identities.forget()
             self._linker.tracks = self._linker.tracks[:0]
 

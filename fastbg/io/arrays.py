@@ -10,7 +10,7 @@ import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg._core.clip import frame_layout, real_array
-from fastbg._core.labelled import has_mask, in_order
+from fastbg._core.labelled import has_mask, time_first
 from fastbg.errors import InputError
 from fastbg.io.reader import Entry, Look, Reader, reading
 
@@ -20,7 +20,7 @@ class ArrayReader(Reader):
 
     def __init__(self, frames: Iterable[Any], look: Look) -> None:
         super().__init__("the video", look)
-        frames = in_order(frames)
+        frames = time_first(frames)
         if isinstance(frames, list | tuple) and has_mask(frames):
             frames = [np.ma.asanyarray(frame) for frame in frames]
         if hasattr(frames, "shape"):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbg._core.arrays import Array
+from fastbg._core.arrays import Array, cast
 from fastbg.online.model import OnlineSTRPCA
 
 _OBJECT = 255
@@ -100,8 +100,7 @@ class BackgroundSubtractor:
         """Return the empty scene, in the dtype of the frames."""
         still = self.model.still
         if self._dtype.kind in "iu":
-            limits = np.iinfo(self._dtype)
-            still = np.nan_to_num(still).round().clip(limits.min, limits.max)
+            still = cast(np.nan_to_num(still), self._dtype)
         return _into(backgroundImage, still.astype(self._dtype))
 
     def clear(self) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -61,11 +62,15 @@ def read_record(folder: Path) -> dict[str, Any]:
     return {}
 
 
+def _require_kinds(values: dict[str, Any], kinds: Mapping[str, Any]) -> None:
+    for name, kind in kinds.items():
+        if not isinstance(values[name], kind):
+            raise TypeError(f"its {name} is malformed")
+
+
 def _checked(record: dict[str, Any]) -> dict[str, Any]:
     """Raise one of Python's own errors unless this is a record, with what is read from one."""
-    for name, kind in _RECORD.items():
-        if not isinstance(record[name], kind):
-            raise TypeError(f"its {name} is malformed")
+    _require_kinds(record, _RECORD)
     texts = *record["outputs"], *record["problems"], *record["regions"], record.get("path", "")
     times = record["start_time"], record["period"], record["end_time"] if record["frames"] else 0
     counts = [record.get(name, 0) for name in ("objects", "events", "crossings", "dropped_frames")]
@@ -121,7 +126,5 @@ def unpack(folder: Path) -> tuple[dict[str, Any], dict[str, Array]]:
         elif not intact:
             raise ValueError("it has been changed")
         _checked(state["record"])
-        for name, kind in _STATE.items():
-            if not isinstance(state[name], kind):
-                raise TypeError(f"its {name} is malformed")
+        _require_kinds(state, _STATE)
     return state, arrays

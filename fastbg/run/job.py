@@ -52,16 +52,16 @@ class Job:
             watch={k: v if k == "scale" else _absolute(v) for k, v in self.watch.items()},
         )
 
-    def _files(self, *more: Any) -> list[Path]:
-        named = (name for name in (self.reading.get("depth"), *more) if name is not None)
-        return fingerprint.files_of(paths_of(self.input, *named))
+    def _input_files(self) -> list[Path]:
+        return _files_of(self.input, self.reading.get("depth"))
 
     def stamp(self) -> str | None:
         """Return what changes with any option or file, if the input is made of files."""
         areas = (self.watch.get(name) for name in ("regions", "ignore", "lines"))
         options = self.plan, self.save, self.reading, self.watch, self.margin
-        files = self._files(self.plan.still, *areas)
-        return fingerprint.stamp(files, *options) if self._files() else None
+        if not (files := self._input_files()):
+            return None
+        return fingerprint.stamp(files + _files_of(self.plan.still, *areas), *options)
 
     def new_record(self, source: Source, setup: Setup, outputs: Sequence[Output]) -> dict[str, Any]:
         """Return what `run.json` holds before the first mask."""
@@ -100,7 +100,7 @@ class Job:
             form += f" {size} {zlib.crc32(setup.like.tobytes()):08x}"
         settings = {
             "input": form,
-            "content": fingerprint.content(self._files()),
+            "content": fingerprint.content(self._input_files()),
             "method": self.plan.method,
             "options": {k: v for k, v in self.plan.options.items() if k != "threads"},
             "device": self.plan.device,
@@ -163,6 +163,10 @@ class Job:
             raise VideoError(f"{stale[0]}: exists already; add {remedy} to replace it")
         index = (self.folder / name for name in (catalogue.INDEX, "events.csv") if stale)
         return [*stale, *(file for file in index if catalogue.is_index(file) and file not in stale)]
+
+
+def _files_of(*named: Any) -> list[Path]:
+    return fingerprint.files_of(paths_of(*(name for name in named if name is not None)))
 
 
 def _endless(reading: dict[str, Any]) -> dict[str, Any]:
