@@ -29,6 +29,8 @@ _PACKETS, _FRAMES = 1024, 2
 _JITTER = 0.5
 #: Seconds in which more of a burst of packets would come.
 _BURST = 0.2
+#: Periods. A packet that comes this long after the one before may have been held up.
+_LATE = 1.25
 #: The share by which a camera's clock may run fast.
 _DRIFT = 0.001
 #: The first frames, from which the rate is measured.
@@ -78,7 +80,7 @@ class StreamReader(VideoReader):
             if len(first) > 1:
                 period = median(b.pts - a.pts for a, b in pairwise(first)) / _MICROSECONDS
                 self.rate = round(1 / max(period, 1 / 1000), 2)
-                watch.longest_gap = longest_gap(period)
+                watch.period = max(period, 1 / 1000)
                 # FFmpeg holds the first frame back while it probes, so its time is not known.
                 if first[1].pts - first[0].pts < period * _MICROSECONDS / 10:
                     del first[0]
@@ -101,7 +103,7 @@ class _Watch:
         self.offset = 0.0  # from the camera's clock to times
         self.now = 0.0  # the latest packet's time
         self.first_delay = 0.0
-        self.longest_gap = math.inf  # until the rate is known
+        self.period = math.inf  # until the rate is known
         self.examined = -1  # the serial number up to which late packets are known to be a burst
         self.outage: Outage | None = None  # that is going on
         self.in_step = False  # whether the decoder has had all since a key frame
@@ -135,10 +137,12 @@ class _Watch:
         latest, before = self.latest, self.now
         joined = latest is None or item.decoder is not latest.decoder
         missed = item.serial - latest.serial - 1 if latest else item.serial
+        if latest and not (joined or missed or item.stamped):
+            item = self._as_taken(item, latest)
         self._set_clock(item, None if joined else latest)
         if joined and latest:
             self._lose("the camera hung up")
-        elif not missed and self.now - before > self.longest_gap:
+        elif not missed and self.now - before > longest_gap(self.period):
             self._lose("the stream stalled", before)
         self._regain()
         self.latest = item
@@ -147,6 +151,27 @@ class _Watch:
         item.packet.pts = round((self.now + item.delay - self.first_delay) * _MICROSECONDS)
         item.packet.dts = None
         return self._decoded(item.packet) if self.in_step else []
+
+    def _as_taken(self, item: Received, latest: Received) -> Received:
+        """Without timestamps, space evenly the packets that were held up and have caught up."""
+        waited = item.arrival - latest.arrival
+        if waited < _LATE * self.period:
+            return item
+        time.sleep(_BURST - min(max(time.time() - item.arrival, 0), _BURST))
+        later = self._following(item)[: int(2 * waited / self.period)]
+        steps = [
+            (other.arrival - latest.arrival) / (n + 1)
+            for n, other in enumerate(later, 1)
+            if other.arrival - item.arrival < n * self.period / 2  # unlike after a skipped frame
+        ]
+        step = min(steps, default=waited)
+        early = waited - step if step < _LATE * self.period else 0.0
+        return item._replace(arrival=item.arrival - early, stamp=item.stamp - early)
+
+    def _following(self, item: Received) -> list[Received]:
+        """Return the packets of the same connection that have come since."""
+        waiting = (other for other in self.relay.waiting() if isinstance(other, Received))
+        return [other for other in waiting if other.decoder is item.decoder]
 
     def _decoded(self, packet: Any) -> list[av.VideoFrame]:
         with suppress(av.FFmpegError):
@@ -173,8 +198,7 @@ class _Watch:
         least = item.offset
         while True:
             time.sleep(_BURST)
-            later = (x for x in self.relay.waiting() if isinstance(x, Received))
-            burst = [item, *(other for other in later if other.decoder is item.decoder)]
+            burst = [item, *self._following(item)]
             promptest = min(burst, key=lambda other: other.offset)
             self.examined = promptest.serial
             if promptest.offset > least - _BURST or self.reader.stopped():

@@ -31,6 +31,7 @@ class Received(NamedTuple):
     stamp: float  #: by the camera's clock, since the connection's first packet
     delay: float  #: from its decoding to its showing
     due: float  #: its arrival, or later if the stream comes faster than it plays
+    stamped: bool  #: whether the camera has a clock. If not, the arrivals stand in for it.
 
     @property
     def offset(self) -> float:
@@ -84,7 +85,7 @@ def _packets(container: InputContainer, serials: itertools.count[int]) -> Genera
         before = arrival, told
         delay = (packet.pts - ticks) * tick if stamped and packet.pts is not None else 0.0
         due = max(arrival, began + stamp)
-        yield Received(packet, decoder, next(serials), arrival, stamp, delay, due)
+        yield Received(packet, decoder, next(serials), arrival, stamp, delay, due, stamped)
 
 
 def _demuxed(container: InputContainer, stream: Any) -> Generator[Any]:

@@ -123,3 +123,15 @@ def test_a_device_that_has_no_frame_yet_is_waited_for(tmp_path, monkeypatch):
 )
 def test_a_recordings_start_is_read_or_unknown(name, tags, expected):
     assert start_of(name, tags) == (expected and datetime.fromisoformat(expected))
+
+
+def test_frames_without_timestamps_that_were_held_up_keep_their_pace():
+    with Camera("mjpeg", [Session(scene(40), pause=(20, 0.4), catches_up=True)], 10) as camera:
+        steps = np.diff([frame.time for frame in Source(camera.address, stop=30)])
+    assert np.abs(steps[14:24] - 0.1).max() < 0.07
+
+
+def test_a_frame_that_a_camera_skips_leaves_its_gap():
+    with Camera("mjpeg", [Session(scene(20), pause=(10, 0.2))], 5) as camera:
+        steps = np.diff([frame.time for frame in Source(camera.address, stop=16)])
+    assert steps[6:].max() > 0.33
