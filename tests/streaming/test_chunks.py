@@ -52,7 +52,8 @@ def test_only_a_head_start_is_read_while_a_chunk_is_in_use(monkeypatch):
 
 def test_the_reading_thread_stops_even_while_it_skips_frames():
     endless = (np.zeros((1, 1), np.uint8) for _ in count())
+    before = set(threading.enumerate())
     pending = chunks_ahead(Source(endless, step=10**12), lambda _: Cut(1, 0, spread=False))
     next(pending)
     pending.close()
-    assert not [thread for thread in threading.enumerate() if "fastbg" in thread.name]
+    assert set(threading.enumerate()) <= before
