@@ -74,6 +74,18 @@ def online_masks(video: Iterable[Array], **options: Any) -> list[Array]:
     return [model.update(frame).mask for frame in video]
 
 
+def frame_seconds(video: Array, rounds: int = 3) -> Array:
+    """Return the time of each online update: its least in several runs, to leave out noise."""
+    seconds = np.empty((rounds, len(video)))
+    for row in seconds:
+        model = fastbg.OnlineSTRPCA()
+        for t, frame in enumerate(video):
+            start = time.perf_counter()
+            model.update(frame).mask  # noqa: B018
+            row[t] = time.perf_counter() - start
+    return seconds.min(axis=0)
+
+
 def parser(description: str | None) -> argparse.ArgumentParser:
     """Return a parser that takes the footage folder as `--data`."""
     arguments = argparse.ArgumentParser(description=description)

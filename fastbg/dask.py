@@ -124,7 +124,7 @@ def stream(
 
     def parts() -> Iterator[Part]:
         with (
-            started(source, plan) as (ready, pending),
+            started(source, plan) as (ready, pending, _),
             closing(prepared(pending, source, ready)) as whole,
         ):
             yield from remote_parts(client, whole, ready, names)

@@ -24,7 +24,7 @@ _LONG = FITS[-1] + 16
 #: Frames that are enough to compile for one more dtype or number of channels.
 _SHORT = 4
 #: Heights and widths. Only a large frame is halved, or spread over threads by the online model.
-_SMALL, _LARGE = (120, 160), (600, 800)
+_SMALL, _LARGE = (120, 160), (600, 1000)
 #: The options of scenes that each take a path of their own through the pipeline.
 _HARD_SCENES: tuple[dict[str, Any], ...] = (
     {"jitter": 2.0, "roll": 0.3},

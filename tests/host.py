@@ -6,10 +6,13 @@ import logging
 import multiprocessing
 import os
 import random
+import subprocess
+import sys
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -17,6 +20,20 @@ import scipy.linalg  # noqa: F401  (loads the BLAS whose threads are watched)
 from threadpoolctl import threadpool_info
 
 import fastbg
+
+ROOT = Path(__file__).parents[1]
+
+
+def python(*arguments, cwd=ROOT, **environment):
+    environment = {"NUMBA_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2", **environment}
+    return subprocess.run(
+        [sys.executable, *arguments],
+        cwd=cwd,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=900,
+    )
 
 
 def digest(threads=None):

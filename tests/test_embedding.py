@@ -1,9 +1,7 @@
 """fastbg inside another program. Each case has a process of its own."""
 
 import json
-import os
 import shutil
-import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -18,21 +16,9 @@ import fastbg
 from fastbg._core.jit import kernel_threads, thread_count
 from fastbg._core.threads import thread_limit
 from tests import host
+from tests.host import ROOT, python
 
-ROOT = Path(__file__).parents[1]
 FLAT = np.zeros((3, 4, 5), np.uint8)
-
-
-def python(*arguments, cwd=ROOT, **environment):
-    environment = {"NUMBA_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2", **environment}
-    return subprocess.run(
-        [sys.executable, *arguments],
-        cwd=cwd,
-        env=os.environ | environment,
-        capture_output=True,
-        text=True,
-        timeout=900,
-    )
 
 
 @pytest.fixture(scope="module", params=["workqueue", "omp", "tbb"])

@@ -1,17 +1,20 @@
 """`strpca`, the online model, the mask stage, and each of their kernels."""
 
+from types import MappingProxyType
+
 import numpy as np
 
 import fastbg
-from benchmarks.harness import online_masks, peak_bytes
+from benchmarks.harness import frame_seconds, online_masks, peak_bytes
 from fastbg._core.clip import kernel_ready
 from fastbg.datasets import KINDS, Scene
 from fastbg.metrics import score
 from fastbg.scene.camera import IDENTITY
 from fastbg.scene.finish import finish_labels
-from fastbg.scene.lighting import Ratios, Solver
+from fastbg.scene.lighting import Solver
 from fastbg.scene.online_solver import Learning, OnlineSolver
 from fastbg.scene.still import first_still
+from fastbg.scene.updating import YOUNG
 
 
 class Methods:
@@ -38,6 +41,42 @@ class Methods:
         return 1 - score(np.asarray(self.time_mask(name)), self.scene.labels).f_measure
 
     track_memory.unit, track_error.unit = "bytes", "1 - F"
+
+
+class Sizes:
+    """The lengths, sizes and kinds of clip for which a speed is stated."""
+
+    clips = MappingProxyType(
+        {
+            "30 frames": ((30,), {}),
+            "160x120": ((300, 120, 160), {}),
+            "320x240": ((1000,), {}),
+            "720p": ((200, 720, 1280), {}),
+            "1080p": ((100, 1080, 1920), {}),
+            "empty": ((500,), KINDS["empty"]),
+            "shaking": ((500,), KINDS["jitter"]),
+        }
+    )
+    params, param_names = tuple(clips), ("clip",)
+
+    def setup(self, clip):
+        size, kind = self.clips[clip]
+        self.video = Scene(*size, **kind).video
+        fastbg.strpca(self.video[:20]), online_masks(self.video[:2])
+
+    def time_strpca(self, clip):
+        fastbg.strpca(self.video)
+
+    def time_online(self, clip):
+        online_masks(self.video)
+
+
+class Latency:
+    def track_slowest_frame(self):
+        seconds = frame_seconds(Scene(600).video)[YOUNG:]
+        return seconds.max() / np.median(seconds)
+
+    track_slowest_frame.unit = "medians"
 
 
 class Kinds:
@@ -70,9 +109,10 @@ def stages():
         "align": lambda: background.camera.locate(moved, still),
         "warp": lambda: (canvas.warp(levels, shifted), canvas.unwarp(labels, shifted)),
         "first_still": lambda: first_still(levels, survey, grid),
-        "lighting": lambda: background.light(levels, Ratios.of(survey, background.survey)),
+        "lighting": lambda: background.light(background.measure(levels, survey)),
+        "summarise": lambda: seen.compared.summaries(thorough=False),
         "observe": lambda: state.observe(frames, still),
-        "finish": lambda: finish_labels(labels, levels, frames, scale, 20),
+        "finish": lambda: finish_labels(labels, levels, frames, scale, 20, seen.labels),
         "detail": lambda: background.detail.learn(whole, still, lit),
         "basis": lambda: solver.step(brightness, ratios.trust[0], Solver(), Learning()),
     }
@@ -81,7 +121,7 @@ def stages():
 class Kernels:
     params = (
         *("load", "survey", "align", "warp", "first_still", "lighting", "observe", "finish"),
-        *("detail", "basis"),
+        *("detail", "basis", "summarise"),
     )
     param_names = ("stage",)
 

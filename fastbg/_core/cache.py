@@ -4,12 +4,13 @@ import functools
 import hashlib
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from numba.core import caching
 from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 from numba.np.ufunc.ufuncbuilder import UFuncDispatcher
 
 _PACKAGE = Path(__file__).parents[1]
@@ -56,6 +57,11 @@ class _Places(caching.CompileResultCacheImpl):
 class _Cache(caching.FunctionCache):
     _impl_class = _Places
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Load without first importing all that Numba needs to compile, which takes longer."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # read-only, or full
             super().save_overload(signature, compiled)
@@ -73,6 +79,36 @@ def is_kept(dispatcher: Any) -> bool:
         caching._CacheLocator.ensure_cache_path(dispatcher._cache._impl.locator)
         return True
     return False
+
+
+def is_ready(dispatcher: Any, signature: tuple[Any, ...]) -> bool:
+    """Tell whether a function can be had for these types without compiling."""
+    cache = dispatcher._cache
+    if signature in dispatcher.overloads or not isinstance(cache, _Cache):
+        return signature in dispatcher.overloads
+    key = cache._index_key(signature, dispatcher.targetctx.codegen())
+    return key in cache._cache_file._load_index()
+
+
+@contextmanager
+def claimed(dispatcher: Any, signature: tuple[Any, ...], *, wait: bool = True) -> Iterator[bool]:
+    """Keep other processes from compiling a function too. Yield False if one is at it.
+
+    That saves the work, and Numba would give two signatures that are saved at once the same file.
+    """
+    free = True
+    with ExitStack() as held:
+        if not is_ready(dispatcher, signature) and is_kept(dispatcher):
+            from filelock import FileLock, Timeout
+
+            path = f"{dispatcher._cache._cache_file._index_path}.lock"
+            try:
+                held.enter_context(FileLock(path, is_singleton=True).acquire(blocking=wait))
+            except Timeout:
+                free = False
+            except OSError:  # another user's file, a full disk, or a file system without locks
+                pass
+        yield free
 
 
 @contextmanager

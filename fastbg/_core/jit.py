@@ -22,9 +22,11 @@ from typing import Any
 import numba
 from numba import prange
 from numba.core.cpu_options import ParallelOptions
+from numba.core.registry import CPUDispatcher
 from numba.np.ufunc import parallel as numba_pool
 
-from fastbg._core.cache import cache_optional, use_cache
+from fastbg._core.cache import cache_optional, claimed, use_cache
+from fastbg._core.drafts import use_drafts
 
 __all__ = ["inner", "kernel", "kernel_threads", "prange", "serial", "summing", "thread_count"]
 
@@ -32,6 +34,9 @@ __all__ = ["inner", "kernel", "kernel_threads", "prange", "serial", "summing", "
 # Only explicit `prange` loops go parallel. Rewriting array expressions too is slow to compile.
 _PRANGE_ONLY = ParallelOptions(False)
 _PRANGE_ONLY.enabled = _PRANGE_ONLY.prange = True
+
+#: Seconds for which a kernel with no twin at hand waits for the pool.
+_PATIENCE = 2.0
 
 _requested_threads: ContextVar[int | None] = ContextVar("fastbg_threads", default=None)
 _pool_lock = threading.Lock()
@@ -85,20 +90,46 @@ def lend_pool() -> Iterator[None]:
         yield
 
 
-def _compile(function: Callable[..., Any], **options: Any) -> Any:
+class _Entry(CPUDispatcher):
+    """A function that Python calls. Compiled code gets its `callee`, if it has one."""
+
+    callee: CPUDispatcher | None = None
+
+    @property
+    def _numba_type_(self) -> Any:
+        return numba.types.Dispatcher(self.callee or self)
+
+    def compile(self, signature: Any) -> Any:
+        if self.targetoptions.get("parallel"):
+            _start_pool()  # or Numba would
+        with claimed(self, signature):
+            return super().compile(signature)
+
+
+def _compile(function: Callable[..., Any], *, entry: bool = True, **options: Any) -> Any:
+    """Only an `entry` is cached, with its callees in it."""
+    if numba.config.DISABLE_JIT:
+        return function
     shared = {
+        "nopython": True,
         "nogil": True,
         "fastmath": False,
         "error_model": "numpy",
         "no_cfunc_wrapper": True,
+        "no_cpython_wrapper": not entry,
     }
-    use_cache(dispatcher := numba.njit(**shared | options)(function))
+    dispatcher = (_Entry if entry else CPUDispatcher)(function, {}, shared | options)
+    use_drafts(dispatcher)
+    if entry:
+        use_cache(dispatcher)
     return dispatcher
 
 
-def serial[R](function: Callable[..., R]) -> Callable[..., R]:
+def serial[R](function: Callable[..., R], **options: Any) -> Callable[..., R]:
     """Compile a single-threaded function, for kernels or Python to call."""
-    return _compile(function)
+    entry = _compile(function, **options)
+    entry.callee = _compile(function, entry=False, **options)
+    return entry
 
 
 def inner[R](function: Callable[..., R]) -> Callable[..., R]:
@@ -106,12 +137,12 @@ def inner[R](function: Callable[..., R]) -> Callable[..., R]:
 
     It counts no references to its arrays, which would cost more than a short loop.
     """
-    return _compile(function, _nrt=False, no_cpython_wrapper=True)
+    return _compile(function, entry=False, _nrt=False)
 
 
 def summing[R](function: Callable[..., R]) -> Callable[..., R]:
     """Compile a function whose floating-point sums may be reordered, so that they vectorise."""
-    return _compile(function, _nrt=False, fastmath={"reassoc", "nsz"}, forceinline=True)
+    return serial(function, _nrt=False, fastmath={"reassoc", "nsz"}, forceinline=True)
 
 
 def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
@@ -128,7 +159,9 @@ def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(function)
     def launch(*args: P.args, **kwargs: P.kwargs) -> R:
         threads = thread_count()
-        if threads == 1 or not _pool_lock.acquire(blocking=False):
+        # A turn at the pool comes far sooner than a twin is compiled.
+        patience = 0 if getattr(run_serial, "overloads", True) else _PATIENCE
+        if threads == 1 or not _pool_lock.acquire(timeout=patience):
             return run_serial(*args, **kwargs)
         try:
             _start_pool()
@@ -143,4 +176,5 @@ def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
         finally:
             _pool_lock.release()
 
+    vars(launch).update(run_serial=run_serial, run_parallel=run_parallel)
     return launch

@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastbg._core.ahead import Call
 from fastbg._core.arrays import Array
+from fastbg._core.clip import frame_ready
 from fastbg.activity.regions import Zones
 from fastbg.kernels.blobs import BLOB, LOOKS, measure_blobs, measure_looks
 from fastbg.kernels.linking import link
@@ -110,7 +112,7 @@ class Linker:
 
     def step(self, mask: Array, frame: Array | None, period: float, settled: int) -> Linked:
         """Take a uint8 mask, and perhaps its `(H, W, C)` frame, `period` seconds after the last."""
-        blobs, runs, labels = self._blobs(mask & self._zones.watched, frame)
+        blobs, runs, labels = self._blobs(self._zones.within(mask), frame)
         period = period or self._period
         pace = min(max(period / self._period, 0.25), 4.0) if self._period else 1.0
         self._period = period
@@ -176,3 +178,18 @@ class Linker:
                 track[name] = value
         self.scatter = np.array(state["scatter"], float).reshape(LOOKS)
         self._serial, self._period = state["serial"], state["period"]
+
+
+def linking_calls(frame: Array) -> list[Call]:
+    """Return the kernels that a `Linker` calls for frames like this one, the slowest first."""
+    tracks, blobs, rows = (np.zeros(1, dtype) for dtype in (TRACK, BLOB, ROW))
+    runs, labels, mask = np.empty((1, 3), "i4"), np.empty(1, "i4"), np.empty((1, 1), "u1")
+    step, scatter = Step(1, 1, 1.0, 1.0, 1, 1, 1), np.empty(LOOKS)
+    return [
+        Call.of(link, tracks, blobs, runs, labels, step, LINKING, scatter, rows),
+        Call.of(measure_looks, runs, labels, mask, frame_ready(frame), blobs),
+        Call.of(find_swaps, tracks, scatter, RECOGNISING),
+        Call.of(measure_blobs, runs, labels, np.empty((1, 1), "i4"), blobs),
+        Call.of(find_runs, mask, runs),
+        Call.of(label_runs, runs, 1, labels),
+    ]

@@ -83,6 +83,14 @@ class Zones:
             round(side * scale) for side, scale in zip(self.shape, self.scale, strict=True)
         )
 
+    @cached_property
+    def _is_whole(self) -> bool:
+        return bool(self.watched.all())
+
+    def within(self, masks: Array) -> Array:
+        """Return boolean or uint8 masks without what is not watched."""
+        return masks if self._is_whole else masks & self.watched.view(masks.dtype)
+
     def numbers(self) -> Array:
         """Return each pixel's index into `names`, or -1 where it is not watched."""
         return np.where(self.watched, self.index if self.index.size else 0, -1)

@@ -56,6 +56,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         atexit.register(gc.freeze)  # skips a slow last search of Numba's objects
         # Between kernels, OpenMP's threads would spin on the cores that the decoder needs.
         os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as in every call; more only spin
+        gc.set_threshold(50_000)  # imports make many objects, and no garbage
     try:
         arguments = build_parser().parse_args(argv)
         with warnings.catch_warnings(), log_shown():

@@ -4,7 +4,7 @@ import functools
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from fastbg.errors import InputError
@@ -56,21 +56,33 @@ def _say_compiling(kept: bool) -> None:
 
 @contextmanager
 def compile_notice() -> Iterator[None]:
-    """Explain the wait, once, if a kernel has to be compiled."""
+    """Explain the wait, once, if a kernel has to be compiled, and show how far that is."""
     from numba.core import event
 
+    from fastbg._core.ahead import watcher
     from fastbg._core.cache import is_kept
+    from fastbg.kernels.sums import total
 
     class Notice(event.Listener):
         def on_start(self, started: Any) -> None:
-            function = started.data["dispatcher"]
-            if function.py_func.__module__.startswith("fastbg."):
-                _say_compiling(is_kept(function))
+            if started.data["dispatcher"].py_func.__module__.startswith("fastbg."):
+                _say_compiling(is_kept(total))
 
         def on_end(self, _: object) -> None:
             pass
 
-    with event.install_listener("numba:compile", Notice()):
+    bars: list[Any] = []
+
+    def show(done: int, count: int) -> None:
+        _say_compiling(is_kept(total))
+        if not bars:
+            bars.append(shown.enter_context(progress_bar("compiling", count, unit="kernel")))
+        bars[0].update(done - bars[0].n)
+        bars[0].refresh()
+        if done == count:
+            bars.pop().close()
+
+    with ExitStack() as shown, event.install_listener("numba:compile", Notice()), watcher.set(show):
         yield
 
 

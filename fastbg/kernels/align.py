@@ -38,6 +38,15 @@ def _halve(picture: Array) -> Array:
     return half
 
 
+@inner
+def _gradients(picture: Array, y: int, x: int) -> tuple[float, float]:
+    row, column, half = np.uint64(y), np.uint64(x), np.float32(0.5)
+    across = picture[row, np.uint64(x + 1)] - picture[row, np.uint64(x - 1)]
+    return half * across, half * (
+        picture[np.uint64(y + 1), column] - picture[np.uint64(y - 1), column]
+    )
+
+
 @serial
 def reference_points(picture: Array) -> Array:
     """Choose the points by which other pictures are aligned to this one."""
@@ -46,19 +55,21 @@ def reference_points(picture: Array) -> Array:
         height, width = picture.shape
         for point in range(POINTS):
             row, column = divmod(point // 2, _GRID)
-            steepest = -1.0
-            points[level, 2, point] = np.nan
+            steepest, best_x, best_y, axis = np.float32(-1), 0, 0, point % 2
+            left, right = 1 + column * (width - 2) // _GRID, 1 + (column + 1) * (width - 2) // _GRID
             for y in range(1 + row * (height - 2) // _GRID, 1 + (row + 1) * (height - 2) // _GRID):
-                first = 1 + column * (width - 2) // _GRID
-                for x in range(first, 1 + (column + 1) * (width - 2) // _GRID):
-                    across = 0.5 * (picture[y, x + 1] - picture[y, x - 1])
-                    down = 0.5 * (picture[y + 1, x] - picture[y - 1, x])
-                    slope = abs(down if point % 2 else across)
-                    if slope > steepest and not np.isnan(across + down):
-                        steepest = slope
-                        for field, value in enumerate((x + 0.0, y + 0.0, picture[y, x] + 0.0)):
-                            points[level, field, point] = value
-                        points[level, 3, point], points[level, 4, point] = across, down
+                for x in range(left, right):
+                    across, down = _gradients(picture, y, x)
+                    slope = abs(down if axis else across) + _ZERO * (across + down)  # or NaN
+                    if slope > steepest:
+                        steepest, best_x, best_y = slope, x, y
+            points[level, 2, point] = np.nan
+            if steepest >= 0:
+                points[level, 0, point], points[level, 1, point] = best_x, best_y
+                points[level, 2, point] = picture[best_y, best_x]
+                points[level, 3, point], points[level, 4, point] = _gradients(
+                    picture, best_y, best_x
+                )
         picture = _halve(picture)
     return points
 
@@ -268,29 +279,33 @@ def align_pictures(
 
 
 @serial
+def _is_unmoved(picture: Array, points: Array) -> bool:
+    seen, residuals = np.empty(POINTS, np.float32), np.empty(POINTS, np.float32)
+    _sample_in_place(picture, points, seen)
+    _residuals(points, seen, residuals)
+    matching = known = 0
+    pull = 0.0
+    for part in range(8):  # four quarters, each in x and in y
+        top, left, axis = (part >> 2) * _GRID // 2, (part >> 1 & 1) * _GRID // 2, part & 1
+        shifts = count = np.float32(0)
+        for row in range(top, top + _GRID // 2):
+            for column in range(left, left + _GRID // 2):
+                i = np.uint32(2 * (row * _GRID + column) + axis)
+                shift = residuals[i] / points[3 + axis, i] if residuals[i] else np.float32(0)
+                if shift == shift:
+                    shifts += min(max(shift, np.float32(-1)), np.float32(1))
+                    count += np.float32(1)
+                    matching += int(abs(shift) < 0.5)
+        pull = max(pull, float(abs(shifts) / (count + 10)))
+        known += int(count)
+    return matching >= _MATCHING_SHARE * known and pull < _LEAST_PULL
+
+
+@kernel
 def unmoved(pictures: Array, reference: Array, out: Array) -> None:
     """Tell, far faster than aligning them, which pictures lie where the reference does.
 
     In those, many points match, and no quarter of the picture is pulled in any direction.
     """
-    points = reference[0]
-    seen, residuals = np.empty(POINTS, np.float32), np.empty(POINTS, np.float32)
-    for picture in range(len(pictures)):
-        _sample_in_place(pictures[picture], points, seen)
-        _residuals(points, seen, residuals)
-        matching = known = 0
-        pull = 0.0
-        for part in range(8):  # four quarters, each in x and in y
-            top, left, axis = (part >> 2) * _GRID // 2, (part >> 1 & 1) * _GRID // 2, part & 1
-            shifts = count = np.float32(0)
-            for row in range(top, top + _GRID // 2):
-                for column in range(left, left + _GRID // 2):
-                    i = np.uint32(2 * (row * _GRID + column) + axis)
-                    shift = residuals[i] / points[3 + axis, i] if residuals[i] else np.float32(0)
-                    if shift == shift:
-                        shifts += min(max(shift, np.float32(-1)), np.float32(1))
-                        count += np.float32(1)
-                        matching += int(abs(shift) < 0.5)
-            pull = max(pull, float(abs(shifts) / (count + 10)))
-            known += int(count)
-        out[picture] = matching >= _MATCHING_SHARE * known and pull < _LEAST_PULL
+    for i in prange(len(pictures)):
+        out[i] = _is_unmoved(pictures[i], reference[0])

@@ -12,12 +12,14 @@ from fastbg._core.arrays import Array
 from fastbg._core.jit import inner, serial
 from fastbg.kernels.blocks import BLOCK, PIXEL
 from fastbg.kernels.filters import box_blur
-from fastbg.kernels.residuals import is_chroma, opponent
+from fastbg.kernels.residuals import Lit, is_chroma, opponent, row_at, subtract_row
 from fastbg.kernels.sums import total
 
 #: The step in the guide at which an edge of the graph keeps a quarter of its weight.
 ALIKE = 7.0
 _ONE = np.float32(1)
+#: The floats in a vector.
+_LANES = 8
 
 
 class Weighing(NamedTuple):
@@ -73,27 +75,36 @@ def tolerance(tolerances: Tolerances, brightness: float) -> float:
 
 @serial
 def cut_out(
-    levels: Array, residuals: Array, window: Window, tolerances: Tolerances
+    frame: Lit, window: Window, cell: int, white: float, tolerances: Tolerances
 ) -> tuple[Array, Array]:
     """Return a window's residuals, and its background above black, as `opponent` planes."""
-    channels, left = len(levels), np.uint64(window.left)
-    both = np.empty((2, channels, window.height, window.width), np.float32)
-    differences, lit = both[0], both[1]
+    (channels, _, width), left = frame.levels.shape, np.uint64(window.left)
+    size = window.height * window.width
+    both = np.empty((2, channels * size + _LANES), np.float32)
+    # Each row runs on into the next, to a whole number of vectors, and is then overwritten.
+    count = min(-(-window.width // _LANES) * _LANES, width - window.left)
+    residuals = np.empty((window.height, channels, count), np.float32)
+    for y in range(window.height):
+        row = row_at(frame.lighting, window.top + y, cell, white)
+        subtract_row(frame, row, window.left, count, residuals[y])
     for c in range(channels):
         for y in range(window.height):
-            for x in range(window.width):
-                differences[c, y, x] = residuals[c, window.top + y, left + np.uint64(x)]
-                lit[c, y, x] = levels[c, window.top + y, left + np.uint64(x)]
-    flat, changes = lit.reshape(channels, -1), differences.reshape(channels, -1)
-    for i in range(flat.shape[1] if channels >= 3 else 0):
-        flat[0, i], flat[1, i], flat[2, i] = opponent(flat[0, i], flat[1, i], flat[2, i])
+            first = np.uint64(c * size + y * window.width)
+            for x in range(count):
+                both[0, first + np.uint64(x)] = residuals[y, c, x]
+                both[1, first + np.uint64(x)] = frame.levels[c, window.top + y, left + np.uint64(x)]
+    changes = both[0, : channels * size].reshape(channels, size)
+    lit = both[1, : channels * size].reshape(channels, size)
+    for i in range(size if channels >= 3 else 0):
+        lit[0, i], lit[1, i], lit[2, i] = opponent(lit[0, i], lit[1, i], lit[2, i])
     least, black = np.float32(tolerances.pedestal / 2), np.float32(tolerances.black)
-    for i in range(flat.shape[1]):
-        flat[0, i] = max(flat[0, i] - changes[0, i] - black, least)
+    for i in range(size):
+        lit[0, i] = max(lit[0, i] - changes[0, i] - black, least)
     for c in range(1, channels):
-        for i in range(flat.shape[1]):
-            flat[c, i] = flat[c, i] - changes[c, i]
-    return differences, lit
+        for i in range(size):
+            lit[c, i] = lit[c, i] - changes[c, i]
+    shape = channels, window.height, window.width
+    return changes.reshape(shape), lit.reshape(shape)
 
 
 @inner

@@ -3,9 +3,13 @@
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg._core.jit import inner, kernel, prange
+from fastbg._core.jit import inner, kernel, prange, serial
 from fastbg.kernels.levels import TOP_LEVEL, Units, level_of
+from fastbg.kernels.regions import find_runs
 
+#: The halved rows in one task.
+_BAND = 32
+_ZERO, _ONE, _FAR = np.float32(0), np.float32(1), np.float32(1e30)
 #: A square within this share of the background shows it.
 _MATCH = np.float32(0.06)
 #: A pixel leaves an object if its squared distance to a neighbour outside is below this share of
@@ -33,24 +37,56 @@ def _halve_row(sums: Array, black: Array, per_unit: Array, y: int, out: Array) -
                 out[c, y, x] = level_of(value / np.float32(4), black[c], per_unit[c])
 
 
+@serial
+def _halve_band(frame: Array, black: Array, per_unit: Array, rows: range, out: Array) -> None:
+    height, width, channels = frame.shape
+    values, flat = width * channels, frame.reshape(height, width * channels)
+    sums = np.empty(values + channels, black.dtype)
+    for y in rows:
+        upper, lower = flat[2 * y], flat[min(2 * y + 1, height - 1)]
+        for x in range(values):
+            sums[x] = black.dtype.type(upper[x]) + black.dtype.type(lower[x])
+        for c in range(channels):
+            sums[values + c] = sums[values - channels + c]
+        _halve_row(sums, black, per_unit, y, out)
+
+
+@serial
+def _halve_rgb_band(frame: Array, black: Array, per_unit: Array, rows: range, out: Array) -> None:
+    """Do `_halve_band` for three bytes a pixel. Their sums are moved in pairs, as 32 bits."""
+    height, width, _ = frame.shape
+    flat, sums = frame.reshape(height, 3 * width), np.empty(6 * out.shape[2], np.uint16)
+    pairs, zero, gain = sums.view(np.int32), black[0] * np.float32(4), per_unit[0] / np.float32(4)
+    for y in rows:
+        upper, lower = flat[2 * y], flat[min(2 * y + 1, height - 1)]
+        for x in range(3 * width):
+            sums[x] = upper[x] + lower[x]
+        for x in range(3 * width, len(sums)):
+            sums[x] = sums[x - 3]
+        for x in range(out.shape[2]):
+            first, second, third = pairs[3 * x], pairs[3 * x + 1], pairs[3 * x + 2]
+            out[0, y, x] = level_of(_low_and_high(first, second), zero, gain)
+            out[1, y, x] = level_of(_low_and_high(third, first), zero, gain)
+            out[2, y, x] = level_of(_low_and_high(second, third), zero, gain)
+
+
+@inner
+def _low_and_high(first: int, second: int) -> np.float32:
+    return np.float32(np.int32((first & 0xFFFF) + (second >> 16)))
+
+
 @kernel
 def load_halved(frames: Array, units: Units, out: Array) -> None:
     """Do `load_levels` on the means of 2x2 squares. An odd last row or column counts twice."""
-    _, height, width, channels = frames.shape
-    black, per_unit = units.black, units.per_unit
-    values, rows, band = width * channels, out.shape[2], 16
-    bands = (rows + band - 1) // band
+    black, per_unit, rows = units.black, units.per_unit, out.shape[2]
+    bands, rgb = -(-rows // _BAND), frames.itemsize == 1 and frames.shape[3] == 3
     for task in prange(len(frames) * bands):
-        i, first = divmod(np.int64(task), bands)
-        frame = frames[i].reshape(height, values)
-        sums = np.empty(values + channels, black.dtype)
-        for y in range(first * band, min((first + 1) * band, rows)):
-            upper, lower = frame[2 * y], frame[min(2 * y + 1, height - 1)]
-            for x in range(values):
-                sums[x] = black.dtype.type(upper[x]) + black.dtype.type(lower[x])
-            for c in range(channels):
-                sums[values + c] = sums[values - channels + c]
-            _halve_row(sums, black, per_unit, y, out[i])
+        i, band = divmod(np.int64(task), bands)
+        own = range(band * _BAND, min((band + 1) * _BAND, rows))
+        if rgb:
+            _halve_rgb_band(frames[i], black, per_unit, own, out[i])
+        else:
+            _halve_band(frames[i], black, per_unit, own, out[i])
 
 
 @inner
@@ -60,56 +96,75 @@ def _trim(
     """Clear those of a square's pixels that look like a square beside it that has no label."""
     channels, rows, columns = levels.shape
     for pixel in range(4):
-        row, column = (
-            min(2 * y + pixel // 2, len(out) - 1),
-            min(2 * x + pixel % 2, out.shape[1] - 1),
-        )
-        inside = outside = np.float32(np.inf)
-        for beside in range(4):  # the square itself, and the three that this pixel touches
-            there_y = min(max(y + (beside // 2) * (2 * (pixel // 2) - 1), 0), rows - 1)
-            there_x = min(max(x + (beside % 2) * (2 * (pixel % 2) - 1), 0), columns - 1)
-            distance = np.float32(0)
-            for c in range(4):  # a fixed bound unrolls
-                if c < channels:
-                    level = level_of(frame[row, column, c], units.black[c], units.per_unit[c])
-                    gap = np.float32(level) - np.float32(levels[c, there_y, there_x])
-                    distance += gap * gap
-            if labels[there_y, there_x]:
-                inside = min(inside, distance)
-            else:
-                outside = min(outside, distance)
-        if outside < _NEARER * inside:
-            out[row, column] = 0
+        down, across = pixel // 2, pixel % 2
+        ys = np.uint64(y), np.uint64(min(max(y + 2 * down - 1, 0), rows - 1))
+        xs = np.uint64(x), np.uint64(min(max(x + 2 * across - 1, 0), columns - 1))
+        # The square itself, and the three that this pixel touches.
+        right, below, corner = labels[ys[0], xs[1]], labels[ys[1], xs[0]], labels[ys[1], xs[1]]
+        if min(right, below, corner):
+            continue
+        row = np.uint64(min(2 * y + down, len(out) - 1))
+        column = np.uint64(min(2 * x + across, out.shape[1] - 1))
+        to_own = to_right = to_below = to_corner = _ZERO
+        for c in range(4):  # a fixed bound unrolls
+            if c < channels:
+                level = np.float32(
+                    level_of(frame[row, column, c], units.black[c], units.per_unit[c])
+                )
+                to_own += (level - np.float32(levels[c, ys[0], xs[0]])) ** 2
+                to_right += (level - np.float32(levels[c, ys[0], xs[1]])) ** 2
+                to_below += (level - np.float32(levels[c, ys[1], xs[0]])) ** 2
+                to_corner += (level - np.float32(levels[c, ys[1], xs[1]])) ** 2
+        inside, outside = to_own, _FAR
+        for label, distance in ((right, to_right), (below, to_below), (corner, to_corner)):
+            labelled = np.float32(label != 0)  # a branch would be hard to predict
+            inside = min(inside, distance + _FAR * (_ONE - labelled))
+            outside = min(outside, distance + _FAR * labelled)
+        out[row, column] *= outside >= _NEARER * inside
 
 
-@inner
-def _enlarge_row(
-    labels: Array, levels: Array, frame: Array, units: Units, y: int, out: Array
+@serial
+def _enlarge_band(
+    labels: Array, levels: Array, frame: Array, units: Units, kept: int, own: range, out: Array
 ) -> None:
-    rows, columns = labels.shape
-    row, upper, lower = labels[y], out[2 * y], out[min(2 * y + 1, len(out) - 1)]
-    found = row[columns - 1]
-    upper[len(upper) - 1] = lower[len(upper) - 1] = found
-    for x in range(len(upper) // 2):
-        upper[2 * x] = upper[2 * x + 1] = row[x]
-        found |= row[x]
-    for x in range(len(upper)):
-        lower[x] = upper[x]
-    above, below = labels[max(y - 1, 0)], labels[min(y + 1, rows - 1)]
-    for x in range(columns if found else 0):
-        if row[x] and not (
-            above[x] and below[x] and row[max(x - 1, 0)] and row[min(x + 1, columns - 1)]
-        ):
-            _trim(labels, levels, frame, units, y, x, out)
+    (rows, columns), width = labels.shape, out.shape[1]
+    edges, runs = np.zeros((1, columns), np.uint8), np.empty((columns, 3), np.int32)
+    for y in own:
+        row, upper, lower = labels[y], out[2 * y], out[min(2 * y + 1, len(out) - 1)]
+        found, wanted = row[columns - 1], np.uint8(kept)
+        upper[width - 1] = found & wanted
+        for x in range(width // 2):
+            upper[2 * x] = upper[2 * x + 1] = row[x] & wanted
+            found |= row[x]
+        for x in range(width):
+            lower[x] = upper[x]
+        if not found & wanted:
+            continue
+        above, below = labels[max(y - 1, 0)], labels[min(y + 1, rows - 1)]
+        for x in range(columns):
+            edges[0, x] = min(above[x], below[x])
+        for x in range(columns - 1):
+            edges[0, x] = min(edges[0, x], row[x + 1])
+        for x in range(columns - 1):
+            edges[0, x + 1] = min(edges[0, x + 1], row[x])
+        for x in range(columns):
+            edges[0, x] = (edges[0, x] == 0) & (row[x] & wanted != 0)
+        for run in range(find_runs(edges, runs)):
+            for x in range(runs[run, 1], runs[run, 2]):
+                _trim(labels, levels, frame, units, y, np.int64(x), out)
 
 
 @kernel
-def enlarge_labels(labels: Array, levels: Array, frames: Array, units: Units, out: Array) -> None:
-    """Double the labels of halved `levels`, and fit their edges to the full-size frames."""
-    rows = labels.shape[1]
-    for task in prange(len(frames) * rows):
-        i, y = divmod(np.int64(task), rows)
-        _enlarge_row(labels[i], levels[i], frames[i], units, y, out[i])
+def enlarge_labels(
+    labels: Array, levels: Array, frames: Array, units: Units, kept: int, out: Array
+) -> None:
+    """Double the `kept` labels of halved `levels`, and fit their edges to the full-size frames."""
+    black, per_unit, rows = units.black, units.per_unit, labels.shape[1]
+    bands = -(-rows // _BAND)
+    for task in prange(len(frames) * bands):
+        i, band = divmod(np.int64(task), bands)
+        own = range(band * _BAND, min((band + 1) * _BAND, rows))
+        _enlarge_band(labels[i], levels[i], frames[i], Units(black, per_unit), kept, own, out[i])
 
 
 @kernel

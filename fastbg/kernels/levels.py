@@ -88,8 +88,9 @@ def _warp_row(planes: Array, motion: Array, y: int, out: Array) -> None:
         source, target = np.uint64(left), np.uint64(x)
         for c in range(channels):
             for i in range(span):
-                across = np.float32(from_x - left) + np.float32(i) * np.float32(drift_x)
-                down = np.float32(from_y - top) + np.float32(i) * np.float32(drift_y)
+                steps = np.float32(np.int32(i))  # from 64 bits, that would not vectorise
+                across = np.float32(from_x - left) + steps * np.float32(drift_x)
+                down = np.float32(from_y - top) + steps * np.float32(drift_y)
                 here, right = source + np.uint64(i), source + np.uint64(i + 1)
                 a, b = np.float32(planes[c, top, here]), np.float32(planes[c, top, right])
                 d, e = np.float32(planes[c, top + 1, here]), np.float32(planes[c, top + 1, right])
@@ -99,19 +100,28 @@ def _warp_row(planes: Array, motion: Array, y: int, out: Array) -> None:
         x += span
 
 
-@serial
-def _warp_frame(planes: Array, motion: Array, out: Array) -> None:
-    moved = out.size != planes.size
+@inner
+def _moves(motion: Array) -> bool:
+    moves = False
     for axis in range(2):
         for column in range(3):
-            moved |= motion[axis, column] != (axis == column)
-    if moved:
+            moves |= motion[axis, column] != (axis == column)
+    return moves
+
+
+@inner
+def _copy(source: Array, target: Array) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@serial
+def _warp_frame(planes: Array, motion: Array, out: Array) -> None:
+    if _moves(motion) or out.size != planes.size:
         for y in range(out.shape[1]):
             _warp_row(planes, motion, y, out)
     else:  # resampling would lose the last row and column
-        source, target = planes.reshape(-1), out.reshape(-1)
-        for i in range(len(source)):
-            target[i] = source[i]
+        _copy(planes.reshape(-1), out.reshape(-1))
 
 
 @kernel
@@ -124,6 +134,9 @@ def warp_levels(levels: Array, motions: Array, out: Array) -> None:
 @serial
 def _unwarp_frame(labels: Array, motion: Array, out: Array) -> None:
     height, width = labels.shape
+    if not _moves(motion) and out.size == labels.size:
+        _copy(labels.reshape(-1), out.reshape(-1))
+        return
     busy = np.zeros(height + 1, np.int64)  # how many of the rows above hold a label
     for y in range(height):
         found = np.uint8(0)
@@ -139,8 +152,8 @@ def _unwarp_frame(labels: Array, motion: Array, out: Array) -> None:
         top = min(max(int(min(first_y, last_y)) - 1, 0), height)
         bottom = min(max(int(max(first_y, last_y)) + 2, 0), height)
         for x in range(out.shape[1] if busy[bottom] > busy[top] else 0):
-            from_x = first_x + np.float32(motion[0, 0]) * np.float32(x)
-            from_y = first_y + np.float32(motion[1, 0]) * np.float32(x)
+            from_x = first_x + np.float32(motion[0, 0]) * np.float32(np.int32(x))
+            from_y = first_y + np.float32(motion[1, 0]) * np.float32(np.int32(x))
             if 0 <= from_x < width and 0 <= from_y < height:
                 out[y, x] = labels[np.uint32(from_y), np.uint32(from_x)]
 

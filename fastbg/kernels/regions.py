@@ -6,6 +6,11 @@ from fastbg._core.arrays import Array
 from fastbg._core.jit import inner, kernel, prange, serial
 from fastbg.kernels.filters import dilate
 
+#: The pixels that are searched for runs at once.
+_STRETCH = 4096
+#: Times a word whose one set bit is the lowest of a byte, this has that byte's number on top.
+_BYTE_NUMBERS = np.uint64(0x0001020304050607)
+
 
 @serial
 def find_runs(mask: Array, runs: Array) -> int:
@@ -13,25 +18,37 @@ def find_runs(mask: Array, runs: Array) -> int:
 
     `runs` is int32, with room for `H * (W + 1) // 2` rows.
     """
-    height, width = mask.shape
-    flips = np.zeros((width // 8 + 1) * 8, np.uint8)
+    flat, width = mask.reshape(-1), mask.shape[1]
+    flips = np.empty(_STRETCH + 8, np.uint8)
     words = flips.view(np.uint64)  # so that eight unchanging pixels are passed in one step
-    count = 0
-    for y in range(height):
-        flips[0] = mask[y, 0] != 0
-        for x in range(width - 1):
-            flips[x + 1] = (mask[y, x] != 0) != (mask[y, x + 1] != 0)
-        flips[width] = mask[y, width - 1] != 0
-        inside = False
-        for word in range(len(words)):
-            if words[word] == 0:
-                continue
-            for x in range(8 * word, 8 * word + 8):
-                if flips[x]:
-                    runs[count, 0] = y
-                    runs[count, 1 + inside] = x
-                    count += inside
-                    inside = not inside
+    count = y = start = 0
+    inside = False
+    for first in range(0, len(flat) + 1, _STRETCH):
+        pixels = flat[first : first + _STRETCH]
+        found = np.uint8(inside)
+        for i in range(len(pixels)):
+            found |= pixels[i]
+        if not found:
+            continue
+        for i in range(len(pixels) - 1):
+            flips[i + 1] = (pixels[i] != 0) != (pixels[i + 1] != 0)
+        for i in range(8):
+            flips[len(pixels) + i] = 0
+        flips[0] = (len(pixels) > 0 and pixels[0] != 0) != inside
+        if 0 < len(pixels) < _STRETCH:
+            flips[len(pixels)] = pixels[len(pixels) - 1] != 0
+        for at in range(len(pixels) // 8 + 1):
+            word = words[at]
+            while word:
+                lowest = word & (~word + np.uint64(1))
+                stop = first + 8 * at + int(np.int64(lowest * _BYTE_NUMBERS >> np.uint64(56)))
+                while inside and start < stop:  # a run ends with its row
+                    while start >= (y + 1) * width:
+                        y += 1
+                    end = min(stop, (y + 1) * width)
+                    runs[count, 0], runs[count, 1] = y, start - y * width
+                    runs[count, 2], count, start = end - y * width, count + 1, end
+                word, start, inside = word ^ lowest, stop, not inside
     return count
 
 

@@ -1,24 +1,31 @@
-"""The passes over every pixel, each of which compares frames with the lit still.
+"""Frames against the lit still, pixel by pixel.
 
 `stills` is `(1 or n, C, H, W)` float32 levels, `lighting` is as `fit_lighting` writes it, and
-`cell` is the side of its cells in pixels. Work goes in bands, one row of cells high,
-so that a band of the model stays in cache for all frames.
+`cell` is the side of its cells in pixels.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg._core.jit import inner, kernel, prange
+from fastbg._core.jit import inner, kernel, prange, serial
 
-_LARGEST = np.float32(32767)
 #: A still is saturated above this share of white.
-_SATURATED = np.float32(0.96)
+SATURATED = np.float32(0.96)
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
-class _Row(NamedTuple):
+class Lit(NamedTuple):
+    """A frame with what makes its background, or several along a first axis."""
+
+    levels: Array
+    still: Array
+    lighting: Array
+    black_error: Any  #: the levels by which black may be off
+
+
+class Row(NamedTuple):
     """A row of pixels, and where it lies among the lighting's rows."""
 
     y: np.uint64
@@ -29,36 +36,37 @@ class _Row(NamedTuple):
 
 
 @inner
-def _row_at(lighting: Array, y: int, cell: int, white: float) -> _Row:
+def row_at(lighting: Array, y: int, cell: int, white: float) -> Row:
     below, past = divmod(y + cell // 2, cell)
     upper, lower = np.uint64(max(below - 1, 0)), np.uint64(min(below, lighting.shape[1] - 1))
-    return _Row(np.uint64(y), upper, lower, np.float32((past + 0.5) / cell), np.float32(white))
+    return Row(np.uint64(y), upper, lower, np.float32((past + 0.5) / cell), np.float32(white))
 
 
 @inner
-def _gain(lighting: Array, row: _Row, plane: int, x: int) -> float:
+def gain_at(lighting: Array, row: Row, plane: int, x: int) -> float:
     upper, lower = lighting[plane, row.upper, x], lighting[plane, row.lower, x]
     return upper + row.blend * (lower - upper)
 
 
 @inner
-def _compare(planes: Array, still: Array, lighting: Array, row: _Row, c: int, x: int) -> tuple:
+def _compare(level: float, lit: float, white: float) -> tuple:
     """Return a value's background, and its residual, which is 0 if either is unknown."""
-    level = np.float32(planes[c, row.y, x])
-    background = min(still[c, row.y, x] * _gain(lighting, row, c, x), max(row.white, level))
+    background = min(lit, max(white, level))
     return background, level - background if level * background > 0 else _ZERO
 
 
 @inner
-def _compare_unclipped(
-    planes: Array, still: Array, lighting: Array, row: _Row, c: int, x: int
-) -> tuple:
+def compare_unclipped(level: float, still: float, lit: float, white: float) -> tuple:
     """Do `_compare`, but where the still is saturated, the scene may be brighter than it shows."""
-    background, residual = _compare(planes, still, lighting, row, c, x)
-    room = (
-        max(row.white - background, _ZERO) if still[c, row.y, x] > _SATURATED * row.white else _ZERO
-    )
+    background, residual = _compare(level, lit, white)
+    room = max(white - background, _ZERO) if still > SATURATED * white else _ZERO
     return background, residual - min(max(residual, _ZERO), room)
+
+
+@inner
+def beyond(residual: float, slack: float) -> float:
+    """Return what is left of a residual once `slack` is excused."""
+    return residual - min(max(residual, -slack), slack)
 
 
 @inner
@@ -75,63 +83,46 @@ def is_chroma(plane: int, channels: int) -> bool:
 
 
 @inner
-def _stored(residual: np.float32) -> np.int32:
-    return np.int32(min(max(residual, -_LARGEST), _LARGEST))
+def _compare_at(frame: Lit, row: Row, c: int, x: int) -> tuple:
+    level, still = np.float32(frame.levels[c, row.y, x]), frame.still[c, row.y, x]
+    return compare_unclipped(level, still, still * gain_at(frame.lighting, row, c, x), row.white)
 
 
 @inner
-def _subtract_colours(
-    planes: Array, still: Array, lighting: Array, row: _Row, black_error: float, out: Array
-) -> None:
-    for x in range(planes.shape[2]):
-        lit_red, red = _compare_unclipped(planes, still, lighting, row, 0, x)
-        lit_green, green = _compare_unclipped(planes, still, lighting, row, 1, x)
-        lit_blue, blue = _compare_unclipped(planes, still, lighting, row, 2, x)
+def subtract_row(frame: Lit, row: Row, left: int, count: int, out: Array) -> None:
+    """Write `(C, count)` residuals from `left` on, less what the lighting's uncertainty excuses.
+
+    They are whole levels, so what is excused is exactly 0. Three colours become `opponent` planes.
+    """
+    channels, first = len(frame.levels), np.uint64(left)
+    colours = 3 if channels >= 3 else 0
+    for i in range(count if colours else 0):
+        x = first + np.uint64(i)
+        lit_red, red = _compare_at(frame, row, np.int64(0), x)
+        lit_green, green = _compare_at(frame, row, np.int64(1), x)
+        lit_blue, blue = _compare_at(frame, row, np.int64(2), x)
         luma, warmth, tint = opponent(red, green, blue)
         light, lit_warmth, lit_tint = opponent(lit_red, lit_green, lit_blue)
-        slack = _gain(lighting, row, len(planes), x) * light + black_error
+        slack = gain_at(frame.lighting, row, channels, x) * light + frame.black_error
         excused = min(max(luma, -slack), slack) / (light + _ONE)
-        out[0, row.y, x] = _stored(luma - excused * light)
-        out[1, row.y, x] = _stored(warmth - excused * lit_warmth)
-        out[2, row.y, x] = _stored(tint - excused * lit_tint)
+        out[0, i] = np.trunc(luma - excused * light)
+        out[1, i] = np.trunc(warmth - excused * lit_warmth)
+        out[2, i] = np.trunc(tint - excused * lit_tint)
+    for c in range(colours, channels):
+        for i in range(count):
+            x = first + np.uint64(i)
+            light, residual = _compare_at(frame, row, c, x)
+            slack = gain_at(frame.lighting, row, channels, x) * light + frame.black_error
+            out[c, i] = np.trunc(beyond(residual, slack * np.float32(c < 3)))
 
 
-@inner
-def _subtract_plane(
-    planes: Array, still: Array, lighting: Array, row: _Row, c: int, black_error: float, out: Array
-) -> None:
-    lit = np.float32(c < 3)
-    for x in range(planes.shape[2]):
-        light, residual = _compare_unclipped(planes, still, lighting, row, c, x)
-        slack = lit * (_gain(lighting, row, len(planes), x) * light + black_error)
-        out[c, row.y, x] = _stored(residual - min(max(residual, -slack), slack))
-
-
-@kernel
-def subtract_stills(
-    levels: Array,
-    stills: Array,
-    lighting: Array,
-    cell: int,
-    white: float,
-    black_errors: Array,
-    out: Array,
-) -> None:
-    """Write int16 residuals, less what the lighting's uncertainty and each `black_error` excuse.
-
-    Three colours become their `opponent` planes.
-    """
-    colours = 3 if levels.shape[1] >= 3 else 0
-    for band in prange(lighting.shape[2]):
-        first, stop = np.int64(band) * cell, min((np.int64(band) + 1) * cell, levels.shape[2])
-        for i in range(len(levels)):
-            planes, still, light = levels[i], stills[i % len(stills)], lighting[i]
-            for y in range(first, stop):
-                row = _row_at(light, y, cell, white)
-                if colours:
-                    _subtract_colours(planes, still, light, row, black_errors[i], out[i])
-                for c in range(colours, len(planes)):
-                    _subtract_plane(planes, still, light, row, c, black_errors[i], out[i])
+@serial
+def subtract_frame(frame: Lit, cell: int, white: float, out: Array) -> None:
+    """Do `subtract_row` on a whole frame, into `(H, C, W)`."""
+    for y in range(len(out)):
+        subtract_row(
+            frame, row_at(frame.lighting, y, cell, white), np.int64(0), out.shape[2], out[y]
+        )
 
 
 @inner
@@ -139,7 +130,7 @@ def _learn_row(
     planes: Array,
     still: Array,
     lighting: Array,
-    row: _Row,
+    row: Row,
     hidden: Array,
     memory: float,
     rates: Array,
@@ -153,8 +144,9 @@ def _learn_row(
     for c in range(len(planes)):
         for x in range(len(rates)):
             old, level = still[c, y, x], np.float32(planes[c, y, x])
-            step = rates[x] * _compare(planes, still, lighting, row, c, x)[1]
-            still[c, y, x] = old + (step if old > 0 else level) / _gain(lighting, row, c, x)
+            gain = gain_at(lighting, row, c, x)
+            step = rates[x] * _compare(level, old * gain, row.white)[1]
+            still[c, y, x] = old + (step if old > 0 else level) / gain
 
 
 @kernel
@@ -178,7 +170,7 @@ def learn_still(
         for i in range(len(levels)):
             planes, light = levels[i], lighting[i]
             for y in range(first, stop):
-                row = _row_at(light, y, cell, white)
+                row = row_at(light, y, cell, white)
                 _learn_row(planes, stills[0], light, row, hidden[i], memory, rates, counts)
 
 
@@ -190,8 +182,9 @@ def light_stills(
     for i in prange(len(levels)):
         planes, still, light = levels[i], stills[np.int64(i) % len(stills)], lighting[i]
         for y in range(planes.shape[1]):
-            row = _row_at(light, y, cell, white)
+            row = row_at(light, y, cell, white)
             for c in range(len(planes)):
                 for x in range(planes.shape[2]):
-                    background = _compare(planes, still, light, row, c, x)[0]
+                    lit = still[c, y, x] * gain_at(light, row, c, x)
+                    background = _compare(np.float32(planes[c, y, x]), lit, row.white)[0]
                     out[i, c, y, x] = np.int32(background + np.float32(0.5))

@@ -1,6 +1,7 @@
 """Small summaries of frames: a pooled grey picture, and the colour and texture of each cell.
 
-A cell is `CELL` pooled pixels on a side. The last row and column of cells may be smaller.
+A cell is `CELL` pooled pixels on a side, and a block half that.
+The last row and column of cells may be smaller.
 """
 
 import numpy as np
@@ -11,6 +12,8 @@ from fastbg.kernels.levels import TOP_LEVEL
 from fastbg.kernels.sums import dot, total
 
 CELL = 4
+#: The pooled rows in one task.
+_BAND = 8 * CELL
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
@@ -45,10 +48,10 @@ def _pool_rows(plane: Array, rows: tuple, side: int, cap: int, sums: Array, out:
     lowest, top = np.uint16(1), np.uint16(cap)
     for y in range(rows[0], rows[1], 2):  # two rows at a time halve the stores
         upper, lower = plane[y], plane[min(y + 1, rows[1] - 1)]
-        keep, both = np.float32(y > rows[0]), np.float32(y + 1 < rows[1])
+        keep, second = np.float32(y > rows[0]), top if y + 1 < rows[1] else np.uint16(0)
         for x in range(len(upper)):
-            pair = np.float32(min(upper[x], top)) + both * np.float32(min(lower[x], top))
-            sums[x] = keep * sums[x] + pair
+            pair = np.int32(min(upper[x], top) + min(lower[x], second))
+            sums[x] = keep * sums[x] + np.float32(pair)
             lowest = min(lowest, upper[x], lower[x])
     for x in range(len(out)):
         out[x] = 0
@@ -56,44 +59,60 @@ def _pool_rows(plane: Array, rows: tuple, side: int, cap: int, sums: Array, out:
     return bool(lowest)
 
 
+@inner
+def _add_pairs(values: Array, fresh: bool, out: Array) -> None:
+    for x in range(len(out)):
+        out[x] = (_ZERO if fresh else out[x]) + values[2 * x] + values[2 * x + 1]
+
+
 @serial
-def _survey(planes: Array, side: int, grey: Array, colours: Array) -> None:
+def _survey(
+    planes: Array, rows: range, side: int, grey: Array, blocks: Array, cells: Array
+) -> None:
     channels, height, _ = planes.shape
-    rows, columns = grey.shape
-    wide = colours.shape[2] * CELL
+    last, columns = len(grey) - 1, grey.shape[1]
+    wide = cells.shape[2]
     lit = min(channels, 3)  # a fourth channel is depth or opacity
-    space = np.zeros(wide * side, np.float32)
-    pooled = np.zeros((4, wide), np.float32)  # sums and counts: of one row, and of a row of cells
+    space = np.zeros(CELL * wide * side, np.float32)
+    # The sums and the counts: of a row of squares, of blocks, and of cells.
+    squares = np.zeros((2, CELL * wide), np.float32)
+    in_blocks, in_cells = np.zeros((2, 2 * wide), np.float32), np.zeros((2, wide), np.float32)
     counted = 0  # the counts can be reused for a band of this height with nothing missing
     for c in range(channels):
-        for row in range(rows):
+        for row in rows:
             band = row * side, min((row + 1) * side, height)
-            whole = _pool_rows(planes[c], band, side, np.int64(TOP_LEVEL), space, pooled[0])
+            whole = _pool_rows(planes[c], band, side, np.int64(TOP_LEVEL), space, squares[0])
             if not (whole and counted == band[1] - band[0]):
-                _pool_rows(planes[c], band, side, np.int64(1), space, pooled[1])
+                _pool_rows(planes[c], band, side, np.int64(1), space, squares[1])
                 counted = band[1] - band[0] if whole else 0
             for x in range(columns if c < lit else 0):
-                mean = pooled[0, x] / (pooled[1, x] * np.float32(lit))
+                mean = squares[0, x] / (squares[1, x] * np.float32(lit))
                 grey[row, x] = grey[row, x] + mean if c else mean
-            for x in range(wide):
-                pooled[2, x] += pooled[0, x]
-                pooled[3, x] += pooled[1, x]
-            if row % CELL == CELL - 1 or row == rows - 1:
-                for x in range(colours.shape[2]):
-                    summed = count = _ZERO
-                    for i in range(CELL):
-                        summed += pooled[2, CELL * x + i]
-                        count += pooled[3, CELL * x + i]
-                    colours[c, row // CELL, x] = summed / count
-                for x in range(wide):
-                    pooled[2, x] = pooled[3, x] = 0
+            for k in range(2):
+                _add_pairs(squares[k], row % 2 == 0, in_blocks[k])
+            if row % 2 or row == last:
+                full = np.float32(4 * side * side)
+                for x in range(blocks.shape[2]):
+                    mean = in_blocks[0, x] * (_ONE / full) + np.float32(0.5)
+                    blocks[c, row // 2, x] = np.int32(mean if in_blocks[1, x] == full else _ZERO)
+                for k in range(2):
+                    _add_pairs(in_blocks[k], row % CELL < 2, in_cells[k])
+            for x in range(wide if row % CELL == CELL - 1 or row == last else 0):
+                cells[c, row // CELL, x] = in_cells[0, x] / in_cells[1, x]
 
 
 @kernel
-def survey(levels: Array, side: int, grey: Array, colours: Array) -> None:
-    """Write the mean of each square of `side` pixels, and of each cell. Unknown means are NaN."""
-    for i in prange(len(levels)):
-        _survey(levels[i], side, grey[i], colours[i])
+def survey(levels: Array, side: int, greys: Array, colours: Array, blocks: Array) -> None:
+    """Write the means of the squares of `side` pixels, of the cells, and of the blocks.
+
+    Unknown means are NaN. But those of blocks are levels, and 0 if any pixel is missing.
+    """
+    rows = greys.shape[1]
+    bands = -(-rows // _BAND)
+    for task in prange(len(levels) * bands):
+        i, band = divmod(np.int64(task), bands)
+        own = range(band * _BAND, min((band + 1) * _BAND, rows))
+        _survey(levels[i], own, side, greys[i], blocks[i], colours[i])
 
 
 @inner
@@ -172,16 +191,22 @@ def recurrence(greys: Array, side: int, flat: float, out: Array) -> None:
 
 
 @serial
-def row_texture(greys: Array, out: Array) -> None:
-    """Write `(n, h, parts)`: the summed relative steps up from each part of each row."""
-    count, rows, columns = greys.shape
-    parts, steps = out.shape[2], np.empty(columns, np.float32)
-    for i in range(count):
-        for row in range(rows):
-            above = max(row - 1, 0)
-            for x in range(columns):
-                steps[x] = abs(slope(greys[i, above, x], greys[i, row, x]))
-            for part in range(parts):
-                out[i, row, part] = total(
-                    steps[part * columns // parts : (part + 1) * columns // parts]
-                )
+def _band_texture(grey: Array, out: Array) -> None:
+    (rows, columns), parts = grey.shape, out.shape[1]
+    steps, sums = np.empty(columns, np.float32), np.zeros((rows, parts), np.float32)
+    for row in range(1, rows):
+        for x in range(columns):
+            steps[x] = abs(slope(grey[row - 1, x], grey[row, x]))
+        for part in range(parts):
+            own = steps[part * columns // parts : (part + 1) * columns // parts]
+            sums[row, part] = sums[row - 1, part] + total(own)
+    for row in range(len(out)):
+        for part in range(parts):
+            out[row, part] = sums[row + rows - len(out), part] - sums[row, part]
+
+
+@kernel
+def band_texture(greys: Array, out: Array) -> None:
+    """Write `(n, h - steps, parts)`: the sums of so many relative steps down from each row."""
+    for i in prange(len(greys)):
+        _band_texture(greys[i], out[i])

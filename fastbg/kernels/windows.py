@@ -19,6 +19,7 @@ from fastbg.kernels.filters import box_blur_bytes, dilate
 from fastbg.kernels.ghosts import BODY, SEED, SPOT, Voting, judge_regions
 from fastbg.kernels.outline import OBJECT, Outlining, outline
 from fastbg.kernels.regions import region_peaks, regions_of, runs_of
+from fastbg.kernels.residuals import Lit
 from fastbg.kernels.seeds import SCORE_UNIT, Usual
 from fastbg.kernels.shadows import Shading, find_shadows
 
@@ -45,10 +46,8 @@ class Rules(NamedTuple):
 
 
 class Frame(NamedTuple):
-    """What is known of one frame, or of each of several along a first axis."""
+    """What is known of the blocks of one frame, or of each of several along a first axis."""
 
-    levels: Array
-    residuals: Array
     summary: Array
     scores: Array
     disturbance: Array
@@ -61,6 +60,7 @@ class Lengths(NamedTuple):
     radius: int
     dark: float  #: the level of the still's dark end
     span: float  #: levels from there to its bright end
+    white: float  #: the level at which the camera may saturate
 
 
 @inner
@@ -214,7 +214,7 @@ def _mark(
 def _paste(values: Array, window: Window, keep: int, out: Array) -> None:
     """Windows may overlap, so each only raises what is there, and `keep` prevails."""
     kept = np.uint8(keep)
-    for y in range(window.height):
+    for y in range(window.height if len(out) else 0):
         row = out[window.top + y, window.left :]
         for x in range(window.width):
             either = (row[x] == kept) | (values[y, x] == kept)
@@ -223,6 +223,7 @@ def _paste(values: Array, window: Window, keep: int, out: Array) -> None:
 
 @serial
 def _label_frame(
+    pixels: Lit,
     frame: Frame,
     usual: Usual,
     gain: float,
@@ -249,8 +250,8 @@ def _label_frame(
         blocks = _graded(frame, own, usual.brightness, gain, tolerances, rules.grouping)
         if not (tolerances.contrast and len(blocks)):
             continue
-        window = _window_around(blocks, 2 * radius, states.shape[0], states.shape[1])
-        differences, lit = cut_out(frame.levels, frame.residuals, window, tolerances)
+        window = _window_around(blocks, 2 * radius, pixels.levels.shape[1], labels.shape[1])
+        differences, lit = cut_out(pixels, window, 4 * radius, lengths.white, tolerances)
         noise = FrameNoise(usual.variances, usual.detail, frame.disturbance, max(gain * gain, 1.0))
         evidence, guide = weigh(differences, lit, noise, window, tolerances, radius, rules.weighing)
         mean = np.empty_like(evidence)
@@ -267,6 +268,7 @@ def _label_frame(
 
 @kernel
 def label_frames(
+    pixels: Lit,
     frames: Frame,
     usual: Usual,
     gains: Array,
@@ -280,14 +282,18 @@ def label_frames(
     evidence: Array,
     labels: Array,
 ) -> None:
-    """Write each pixel's state and evidence, and its label unless `labels` has no rows.
+    """Write each pixel's state and evidence, and its label. An output with no rows is left out.
 
     The rules come one by one, since a parallel loop takes no tuple of tuples.
     """
-    levels, residuals, summaries, scores, disturbances, allowed = frames
+    (levels, stills, lighting, black_errors), (summaries, scores, disturbances, allowed) = (
+        pixels,
+        frames,
+    )
     for i in prange(len(levels)):
-        frame = Frame(levels[i], residuals[i], summaries[i], scores[i], disturbances[i], allowed[i])
+        lit = Lit(levels[i], stills[np.int64(i) % len(stills)], lighting[i], black_errors[i])
+        frame = Frame(summaries[i], scores[i], disturbances[i], allowed[i])
         rules = Rules(grouping, weighing, voting, shading, outlining)
         _label_frame(
-            frame, usual, float(gains[i]), lengths, rules, states[i], evidence[i], labels[i]
+            lit, frame, usual, float(gains[i]), lengths, rules, states[i], evidence[i], labels[i]
         )

@@ -45,7 +45,10 @@ def nearest(points: Array, k: int, *, exact: bool | None, seed: int) -> tuple[Ar
     # What is left between equal rows is rounding, which must not choose or weigh neighbours.
     squares[squares < 1e-13 * lengths.max()] = 0
     np.fill_diagonal(squares, np.inf)
-    index = np.argsort(squares, axis=1, kind="stable")[:, :k]
+    # Among equals the first wins. Only the few that can are put in order.
+    rows, columns = np.nonzero(squares <= np.partition(squares, k - 1, axis=1)[:, [k - 1]])
+    ranked = columns[np.lexsort((squares[rows, columns], rows))]
+    index = ranked[np.searchsorted(rows, np.arange(count))[:, None] + np.arange(k)]
     return index.astype(np.int32), np.sqrt(np.take_along_axis(squares, index, axis=1))
 
 

@@ -18,6 +18,7 @@ from fastbg.errors import InputError
 from fastbg.online import saving
 from fastbg.online.scenes import Scenes
 from fastbg.scene import storage
+from fastbg.scene.calls import prepare_scene
 from fastbg.scene.camera import IDENTITY
 from fastbg.scene.fitting import fit_view
 from fastbg.scene.frames import evenly
@@ -31,6 +32,11 @@ from fastbg.scene.updating import refreshed
 
 #: Below this many pixels, waking other threads for one frame costs more than it saves.
 _THREADED_PIXELS = 600_000
+
+
+def frame_threads(shape: tuple[int, ...], threads: int | None) -> int | None:
+    """Return the limit on threads for single frames of this shape."""
+    return 1 if shape[0] * shape[1] < _THREADED_PIXELS else threads
 
 
 class OnlineSTRPCA:
@@ -110,17 +116,19 @@ class OnlineSTRPCA:
         picture = np.array(real_array(frame, "the frame"))  # cameras reuse their buffers
         dtype = getattr(frame, "dtype", None) if has_mask(frame) else None
         ready = self._checked(picture, dtype := dtype or picture.dtype)
-        clip = Clip(ready, picture.ndim + 1, self._common, single=True)
+        common = replace(self._common, threads=frame_threads(picture.shape, self._common.threads))
+        clip = Clip(ready, picture.ndim + 1, common, single=True)
         if ready.dtype.kind == "f" and np.isnan(np.fmax.reduce(ready, axis=None)):
             labels, shot = np.zeros(ready.shape[:3], np.uint8), Shot(range(1), None, IDENTITY[None])
             model = self.model if self._scenes.current else None
             return FrameSeparation(clip, labels, [shot], model, self.parameters)
-        threads = self._common.threads or thread_count()
-        with kernel_threads(1 if ready.size < _THREADED_PIXELS * ready.shape[3] else threads):
+        workers = self._common.threads or thread_count()
+        with kernel_threads(common.threads):
+            prepare_scene(ready[0], workers, live=True)
             if self.frozen and self._scenes.current:
                 state, seen = self._scenes.glance(ready)
             else:
-                state, seen = self._scenes.learn(ready, threads, cut=cut)
+                state, seen = self._scenes.learn(ready, cut=cut)
                 self._dtype = dtype
         shot = Shot(range(1), state.background, seen.alignment.motions)
         model = SceneModel(state, picture.shape)

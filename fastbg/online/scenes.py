@@ -71,7 +71,7 @@ class Scenes:
             state = self._refit(state, [Glimpse(0, frame[0], state.origin)], keep_still=True)
         return state, state.observe(frame, state.motion[None])
 
-    def learn(self, frame: Array, threads: int, *, cut: bool) -> tuple[SceneState, Observation]:
+    def learn(self, frame: Array, *, cut: bool) -> tuple[SceneState, Observation]:
         """Do `glance` with the scene that the frame shows, or starts by a `cut`, and learn."""
         if cut:
             self.cuts.known = []
@@ -95,7 +95,7 @@ class Scenes:
             pose = compose(state.origin, seen.alignment.motions[0])
             self.early.append(Glimpse(state.age, frame[0], pose))
         if state.age + 1 in FITS and len(self.early) >= FITS[0] and not seen.lost:
-            with thread_limit(threads):
+            with thread_limit(None):
                 keep_still = state.trusted or state.age >= _CHOOSING
                 state = self._refit(state, self.early, keep_still=keep_still)
             seen = state.observe(frame, state.motion[None])

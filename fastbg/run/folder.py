@@ -81,6 +81,10 @@ class Folder:
         self._tables: dict[str, TableSaver] = {}
         self._snapshot: tuple[bytes, dict[str, Any]] | None = None
 
+    @property
+    def has_monitor(self) -> bool:
+        return self._monitor is not None
+
     def needed_arrays(self) -> set[str]:
         """Return the names of the arrays that each part must bring."""
         wanted = {
@@ -125,9 +129,9 @@ class Folder:
 
     def write(self, part: Part) -> None:
         """Append one part to every output."""
-        part.mask = self.setup.within_regions(part.mask)
+        part.mask = self.setup.zones.within(part.mask)
         if self._shadows and part.shadow is not None:
-            part.shadow = self.setup.within_regions(part.shadow)
+            part.shadow = self.setup.zones.within(part.shadow)
         activity, shown = None, defaultdict(list)
         if self._monitor:
             activity = self._monitor.update(part.mask, part.times, part.numbers, video=part.video)

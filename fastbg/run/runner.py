@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from fastbg._core.arrays import Progress
+from fastbg.activity.linker import linking_calls
 from fastbg.io.names import is_live
 from fastbg.io.source import Source
 from fastbg.run import catalogue, checkpoint
@@ -67,7 +68,7 @@ def _do(
         job.plan,
         lambda first: setups.append(Setup.of(source, first, job.watch)),
         lambda: work.idle() if work else None,
-    ) as (plan, chunks):
+    ) as (plan, chunks, like):
         ready, (setup,) = replace(job, plan=plan), setups
         deep = setup.like.dtype != np.uint8
         outputs = list(dict.fromkeys(output.resolved(deep) for output in job.save))
@@ -85,6 +86,7 @@ def _do(
             if not live and catalogue.lacks_any(job.folder, outputs):
                 earlier = {}  # all that it had written is made again
         folder = Folder(job, outputs, setup, record, earlier)
+        plan.prepare(like, linking_calls(like) if folder.has_monitor else (), live=live)
         folder.record["timings"]["total"] += time.perf_counter() - began
         work = Work(ready, source, folder, stale, progress, stopped)
         with closing(work.parts(chunks, remote)) as parts:

@@ -87,8 +87,3 @@ class Setup:
     def monitor(self, *, tracks: bool) -> Monitor:
         """Return a new finder of objects and events."""
         return Monitor(self.zones.shape, tracks=tracks, outage=self.outage, **self.watch)
-
-    def within_regions(self, masks: Array) -> Array:
-        """Clear what lies outside the regions or in an ignored area."""
-        watched = self.zones.watched.view(bool)
-        return masks if watched.all() else masks & watched

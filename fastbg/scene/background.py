@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg.scene.camera import Camera, Canvas
+from fastbg.scene.camera import Camera, Canvas, displaced
 from fastbg.scene.comparison import Comparison
 from fastbg.scene.detail import Detail
 from fastbg.scene.dropouts import Usual, blank_dropouts
@@ -36,13 +36,17 @@ class Background:
     #: `(rank, cells)`, orthonormal
     patterns: Array = field(default_factory=lambda: np.empty((0, 0), np.float32))
 
-    @property
+    @cached_property
     def grid(self) -> Grid:
         return self.canvas.grid
 
     @cached_property
     def survey(self) -> Survey:
         return self.grid.survey(as_levels(self.still))
+
+    @cached_property
+    def _means(self) -> Array:
+        return self.survey.blocks.astype(np.float32)
 
     @cached_property
     def looks(self) -> Looks:
@@ -63,25 +67,37 @@ class Background:
         return Usual.of(self.survey, self.scale)
 
     def register(self, levels: Array, motions: Array, survey: Survey | None = None) -> Registered:
-        """Lay frames on the canvas, without the rows that they lost. `survey` may be theirs."""
-        if survey is None or not self.canvas.holds_as_is(motions):
+        """Lay frames on the canvas, without the rows that they lost.
+
+        The levels are used up, and so is their `survey`, if that is at hand.
+        """
+        if survey is None or self.canvas.margins != (0, 0):
             levels = self.canvas.lay(levels, motions)
             survey = self.grid.survey(levels)
+        elif len(moved := displaced(motions)):
+            levels[moved] = laid = self.canvas.lay(levels[moved], motions[moved])
+            for summary, part in zip(survey, self.grid.survey(laid), strict=True):
+                summary[moved] = part
         levels, survey = blank_dropouts(levels, survey, self._usual, self.grid)
+        return self.measure(levels, survey)
+
+    def measure(self, levels: Array, survey: Survey) -> Registered:
+        """Measure the light of frames that lie on the canvas."""
         return Registered(levels, survey, Ratios.of(survey, self.survey))
 
-    def light(self, levels: Array, ratios: Ratios) -> Comparison:
+    def light(self, frames: Registered) -> Comparison:
         """Light the still for each frame."""
         patterns = self.patterns.reshape(-1, math.prod(self.grid.cells))
-        lighting = ratios.lighting(patterns, self._headroom, self.grid)
-        gains = np.exp(ratios.exposures[:, 0])
-        return Comparison(self.grid, self.scale, levels, self.still, lighting, gains)
+        lighting = frames.ratios.lighting(patterns, self._headroom, self.grid)
+        gains = np.exp(frames.ratios.exposures[:, 0])
+        means = frames.survey.blocks, self._means
+        return Comparison(self.grid, self.scale, frames.levels, self.still, lighting, gains, *means)
 
     def render(self, frames: Array, motions: Array, out: Array) -> None:
         """Write the backgrounds of `(n, H, W, C)` frames, in their own units."""
         for block in self.detail.canvas.frame.batches(len(frames)):
-            levels, _, ratios = self.register(self.scale.load(frames[block]), motions[block])
-            lit = self.detail.backgrounds(self.light(levels, ratios).backgrounds(), motions[block])
+            compared = self.light(self.register(self.scale.load(frames[block]), motions[block]))
+            lit = self.detail.backgrounds(compared.backgrounds(), motions[block])
             self.scale.to_units(lit, frames[block], out[block])
 
     def picture(self) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 from fastbg._core.arrays import Array
 from fastbg._core.clip import Clip
 from fastbg.errors import InputError
+from fastbg.kernels.outline import OBJECT, SHADOW
 from fastbg.scene.cuts import STEADY
 from fastbg.scene.fitting import fit_view, guesses_from
 from fastbg.scene.model import OTHER_SCENE, SceneModel
@@ -69,7 +70,7 @@ def separate_runs(clip: Clip, runs: Iterable[FittedRun], *, shadows: bool) -> Sc
     count = len(clip.frames)
     labels = np.empty(clip.frames.shape[:3], np.uint8)
     shots: list[Shot] = []
-    main, converged = None, True
+    main, converged, kept = None, True, OBJECT | SHADOW if shadows else OBJECT
 
     def report(start: int, done: int, _: int) -> None:
         clip.report(start + done, count)
@@ -79,14 +80,9 @@ def separate_runs(clip: Clip, runs: Iterable[FittedRun], *, shadows: bool) -> Sc
         clip.report(start, count)
         frames, out = (array[start : run.frames.stop] for array in (clip.frames, labels))
         if run.stray:
-            shots += _detect_strays(run, frames, out)
+            shots += _detect_strays(run, frames, out, kept)
         else:
-            motions = state.detect(
-                frames,
-                run.guesses,
-                out,
-                partial(report, start),
-            )
+            motions = state.detect(frames, run.guesses, out, partial(report, start), kept)
             shots.append(Shot(run.frames, state.background, motions))
         converged &= state.converged
         main = max(main or run, run, key=lambda run: (run.rank, len(run.frames)))
@@ -99,11 +95,13 @@ def separate_runs(clip: Clip, runs: Iterable[FittedRun], *, shadows: bool) -> Sc
     )
 
 
-def _detect_strays(run: FittedRun, frames: Array, labels: Array) -> Iterator[Shot]:
+def _detect_strays(run: FittedRun, frames: Array, labels: Array, kept: int) -> Iterator[Shot]:
     """Label frames that have no model of their own. Those that show another scene stay empty."""
     for i, number in enumerate(run.frames):
         one = slice(i, i + 1)
-        seen = run.state.observe(frames[one], run.guesses[one], ghosts=not run.state.trusted)
+        seen = run.state.observe(
+            frames[one], run.guesses[one], ghosts=not run.state.trusted, kept=kept
+        )
         known = seen.registered.ratios.likeness[0] >= STEADY
         labels[i] = seen.labels[0] if known else 0
         background = run.state.background if known else None

@@ -44,6 +44,11 @@ def inverse(motions: Array) -> Array:
     return np.concatenate([linear, -linear @ motions[..., 2:]], axis=-1)
 
 
+def displaced(motions: Array) -> Array:
+    """Return the indices of the motions that move anything."""
+    return np.flatnonzero((motions != IDENTITY).any(axis=(1, 2)))
+
+
 def corner_shifts(motions: Array, grid: Grid) -> Array:
     """Return `(..., 2, 4)`: how far each motion takes the x and the y of the frame's corners."""
     corners = np.array([[0, grid.width, 0, grid.width], [0, 0, grid.height, grid.height], [1] * 4])
@@ -91,8 +96,8 @@ class Camera:
         unmoved(greys, self.points, steady)
         motions = np.repeat(IDENTITY[None], len(greys), 0)
         # A zoom can pass for rest, so a camera that was elsewhere is looked for all the same.
-        displaced = (guesses != IDENTITY).any(axis=(1, 2))
-        at_rest = steady & ~displaced
+        elsewhere = (guesses != IDENTITY).any(axis=(1, 2))
+        at_rest = steady & ~elsewhere
         if at_rest.all():
             return Alignment(motions, ~steady, ~steady)
         gains = np.where(at_rest, 0, -np.inf)
@@ -111,7 +116,7 @@ class Camera:
             gains[chosen[better]] = found_gains[better]
 
         search(~at_rest, guesses, PYRAMID_LEVELS - 1)
-        search(displaced & (gains <= CLEAR_GAIN), IDENTITY + 0 * guesses, PYRAMID_LEVELS - 1)
+        search(elsewhere & (gains <= CLEAR_GAIN), IDENTITY + 0 * guesses, PYRAMID_LEVELS - 1)
         # Fine texture has nothing to show on the coarse levels, which then lead astray.
         far = ~(np.abs(motions[..., 2]).max(axis=1) < _ASTRAY * self.radius)
         search(gains < np.where(far, CLEAR_GAIN, -SLIGHT_GAIN), guesses, 0)
@@ -169,7 +174,7 @@ class Canvas:
         Many cameras leave it black, and it does not move with the scene.
         """
         rim = self.frame.radius
-        for i in np.flatnonzero(moved | (motions != IDENTITY).any(axis=(1, 2))):
+        for i in range(len(levels)) if moved else displaced(motions):
             picture = levels[i]
             picture[:, :rim] = picture[:, -rim:] = picture[..., :rim] = picture[..., -rim:] = 0
         return self.warp(levels, motions)

@@ -1,12 +1,12 @@
 """Frames held against their backgrounds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg.kernels.blocks import summarise
-from fastbg.kernels.residuals import learn_still, light_stills, subtract_stills
+from fastbg.kernels.residuals import Lit, learn_still, light_stills, subtract_frame
 from fastbg.scene.frames import Grid, Scale
 
 #: The noise that is learnt covers exposures within this factor.
@@ -23,14 +23,26 @@ class Comparison:
     stills: Array  #: `(1 or n, C, H, W)` float32
     lighting: Array  #: `(n, C + 1, rows, W)`
     gains: Array  #: `(n,)` float32: the exposure of each frame as a whole
+    means: Array  #: of the blocks of the levels, as `Survey` has them
+    still_means: Array  #: likewise, but float32
+
+    @classmethod
+    def in_even_light(cls, grid: Grid, scale: Scale, levels: Array, stills: Array) -> Comparison:
+        """Compare frames with uint16 stills that need no lighting."""
+        count, channels = levels.shape[:2]
+        lighting = np.ones((count, channels + 1, grid.cells[0], grid.width), np.float32)
+        lighting[:, channels] = 0
+        means, still_means = grid.survey(levels).blocks, grid.survey(stills).blocks.astype("f4")
+        gains = np.ones(count, np.float32)
+        return cls(grid, scale, levels, stills.astype("f4"), lighting, gains, means, still_means)
 
     def at(self, frames: slice | Array) -> Comparison:
         """Return the comparison of some of the frames, which are in order."""
         if isinstance(frames, np.ndarray) and len(frames) == len(self.levels):
             return self  # and no copy of them all
-        stills = self.stills if len(self.stills) == 1 else self.stills[frames]
-        levels, lighting, gains = self.levels[frames], self.lighting[frames], self.gains[frames]
-        return Comparison(self.grid, self.scale, levels, stills, lighting, gains)
+        names = ["levels", "lighting", "gains", "means"]
+        names += ["stills", "still_means"] * (len(self.stills) > 1)
+        return replace(self, **{name: getattr(self, name)[frames] for name in names})
 
     def parts(self) -> list[Comparison]:
         """Cut the frames into batches that fit in cache."""
@@ -46,17 +58,30 @@ class Comparison:
         light_stills(*self._operands, backgrounds)
         return backgrounds
 
-    def residuals(self) -> tuple[Array, Array]:
-        """Return the residuals of `kernels.residuals`, and the summaries of `kernels.blocks`."""
-        count, channels = self.levels.shape[:2]
-        residuals = np.empty(self.levels.shape, np.int16)
+    @property
+    def lit(self) -> Lit:
+        """The frames and their backgrounds, as kernels take them."""
         # The exposure was also applied to the pedestal, which no light touches.
-        unusual = self.gains / self.gains.clip(1 / _USUAL_GAIN, _USUAL_GAIN)
-        black_errors = np.abs(unusual - 1) * np.float32(self.scale.pedestal)
-        subtract_stills(*self._operands, black_errors, residuals)
-        summaries = np.empty((count, 3 * channels + 1, *self.grid.blocks), np.float32)
-        summarise(residuals, self.grid.block, self.scale.halved, summaries)
-        return residuals, summaries
+        usual = np.minimum(np.maximum(self.gains, 1 / _USUAL_GAIN), _USUAL_GAIN)
+        black_errors = np.abs(self.gains / usual - 1) * np.float32(self.scale.pedestal)
+        return Lit(self.levels, self.stills, self.lighting, black_errors)
+
+    def residuals(self) -> Array:
+        """Return `(n, C, H, W)`, as `subtract_row` has them."""
+        count, channels, height, width = self.levels.shape
+        out, frames = np.empty((count, height, channels, width), np.float32), self.lit
+        for i in range(count):
+            frame = Lit(*(field[i % len(field)] for field in frames))
+            subtract_frame(frame, self.grid.cell, float(self.scale.white), out[i])
+        return out.swapaxes(1, 2)
+
+    def summaries(self, *, thorough: bool = True) -> Array:
+        """Return those of `kernels.blocks`. The noise is learnt from `thorough` ones."""
+        count, channels = self.levels.shape[:2]
+        out = np.empty((count, 3 * channels + 1, *self.grid.blocks), np.float32)
+        means, white = (self.means, self.still_means), float(self.scale.white)
+        summarise(self.lit, *means, self.grid.block, white, self.scale.halved, thorough, out)
+        return out
 
     def visible(self, hidden: Array | None = None) -> Array:
         """Tell for each block whether the frames show it, by its first pixel."""

@@ -269,10 +269,11 @@ def relit(first: Survey, second: Survey, breadth: float = _BROAD_SHARE) -> bool:
 
 def _tinted(survey: Survey) -> float:
     """Return the share of cells whose colour is not the picture's usual one."""
-    logs = np.nan_to_num(np.log(survey.colours[0, :3]))
-    chroma = (logs - logs.mean(axis=0)).reshape(len(logs), -1)
+    colours = survey.colours[0, :3]
+    logs = np.log(np.fmax(colours.reshape(len(colours), -1), 1))
+    chroma = logs - logs.sum(axis=0) / len(logs)
     usual = np.sort(chroma)[:, chroma.shape[1] // 2, None]
-    return float(np.mean(np.abs(chroma - usual).max(axis=0) > _VISIBLE))
+    return np.count_nonzero(np.abs(chroma - usual).max(axis=0) > _VISIBLE) / chroma.shape[1]
 
 
 def recoloured(ratios: Ratios, survey: Survey, earlier: Survey) -> bool:

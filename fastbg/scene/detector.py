@@ -1,6 +1,7 @@
 """The one decision: which differences from the background are objects, shadows or ghosts."""
 
 import math
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -15,20 +16,22 @@ from fastbg.scene import tuning
 from fastbg.scene.comparison import Comparison
 from fastbg.scene.frames import Grid, Scale, evenly
 from fastbg.scene.looks import PLACE, Looks
-from fastbg.scene.noise import GUESS_FRAMES, Noise
+from fastbg.scene.noise import Noise
 
 #: Rounds of learning without the objects. More change little.
 REFITS = 3
+#: The frames that the noise is guessed from.
+GUESS_FRAMES = 24
 #: The tolerances that the sensitivity divides.
 _TOLERANCES = "deviations", "shade", "floor", "contrast_share"
 
 
 class Evidence(NamedTuple):
-    """What a detector finds in some frames."""
+    """What a detector finds in some frames. Planes that were not asked for have no rows."""
 
     states: Array  #: `(n, H, W)`, as named in `kernels.ghosts`
     evidence: Array  #: `(n, H, W)`, from 0 to 255 in the windows around seeds, and else 0
-    labels: Array  #: `(n, H, W)`, as named in `kernels.outline`, if they were asked for
+    labels: Array  #: `(n, H, W)`, as named in `kernels.outline`
     summaries: Array  #: as in `kernels.blocks`
     scores: Array  #: of each block, as in `kernels.seeds`
     radius: int
@@ -100,7 +103,7 @@ class Detector(NamedTuple):
         weights = tuning.SEEDING.spot_weight, tuning.GROUPING.seed / (tuning.WHITE_SPOT / peak - 1)
         return cls(
             usual,
-            Lengths(grid.radius, looks.dark, looks.span),
+            Lengths(grid.radius, looks.dark, looks.span, float(scale.white)),
             float(quantum),
             float(sensitivity),
             float(np.interp(white, (0, 1), weights)),
@@ -114,11 +117,12 @@ class Detector(NamedTuple):
         allowed: Array | None = None,
         *,
         ghosts: bool = True,
-        labels: bool = True,
+        planes: Collection[str] = ("labels",),
+        thorough: bool = False,
     ) -> Evidence:
-        """Find objects and `ghosts` where they are `allowed`, and outline their `labels`."""
+        """Find objects and `ghosts` where they are `allowed`, and keep the named `planes`."""
         count, grid = len(frames.levels), frames.grid
-        residuals, summaries = frames.residuals()
+        summaries = frames.summaries(thorough=thorough)
         scores = np.empty((count, *grid.blocks), np.uint8)
         disturbances = np.empty((count, len(SCALES), 2), np.float32)
         score_blocks(
@@ -135,10 +139,13 @@ class Detector(NamedTuple):
         )
         allowed = np.empty((count, 0, 0), bool) if allowed is None else allowed
         lowered = {name: getattr(tuning.WEIGHING, name) / self.sensitivity for name in _TOLERANCES}
-        states, evidence = np.empty((2, count, grid.height, grid.width), np.uint8)
-        found = np.empty((count, grid.height * labels, grid.width), np.uint8)
+        states, evidence, found = (
+            np.empty((count, grid.height * (name in planes), grid.width), np.uint8)
+            for name in Evidence._fields[:3]
+        )
         label_frames(
-            Frame(frames.levels, residuals, summaries, scores, disturbances, allowed),
+            frames.lit,
+            Frame(summaries, scores, disturbances, allowed),
             self.usual,
             frames.gains,
             self.lengths,
@@ -157,8 +164,7 @@ class Detector(NamedTuple):
 def guess_noise(sample: Comparison, looks: Looks, *, even: bool = False) -> Noise:
     """Do `Noise.guess` on a sample."""
     few = sample.at(evenly(0, len(sample.levels), GUESS_FRAMES))
-    summaries = np.concatenate([part.residuals()[1] for part in few.parts()])
-    return Noise.guess(summaries, few.visible(), looks, even=even)
+    return Noise.guess(few.summaries(), few.visible(), looks, even=even)
 
 
 def refit_noise(
@@ -167,7 +173,10 @@ def refit_noise(
     """Learn the noise anew without the objects, and what is `occupied`. Return where those are."""
     scale = sample.scale
     detector = Detector.of(noise, looks, sample.grid, scale, tuning.LEARNING.sensitivity)
-    found = (detector.read(part, ghosts=False, labels=False) for part in sample.parts())
+    found = (
+        detector.read(part, ghosts=False, planes=["states"], thorough=True)
+        for part in sample.parts()
+    )
     pairs = [(evidence.hidden(), evidence.summaries) for evidence in found]
     hidden, summaries = map(np.concatenate, zip(*pairs, strict=True))
     if occupied is not None:

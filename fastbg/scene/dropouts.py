@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fastbg._core.arrays import Array
-from fastbg.kernels.survey import CELL, row_texture
+from fastbg.kernels.survey import CELL, band_texture
 from fastbg.scene.frames import Grid, Scale, Survey
 from fastbg.scene.still import most_typical
 
@@ -21,10 +21,10 @@ _CHANGED_SHARE, _VISIBLE = 0.3, 0.02
 
 def _bands(survey: Survey) -> Array:
     """Return `(n, rows, 4)`: the vertical texture in each quarter of each band of two cells."""
-    steps = np.empty((*survey.greys.shape[:2], 4), np.float32)
-    row_texture(survey.greys, steps)
-    sums = np.cumsum(steps, axis=1)
-    return sums[:, 2 * CELL :] - sums[:, : -2 * CELL]
+    count, rows, _ = survey.greys.shape
+    bands = np.empty((count, max(rows - 2 * CELL, 0), 4), np.float32)
+    band_texture(survey.greys, bands)
+    return bands
 
 
 class Usual(NamedTuple):
@@ -48,11 +48,12 @@ class Usual(NamedTuple):
 def blank_dropouts(levels: Array, survey: Survey, usual: Usual, grid: Grid) -> tuple[Array, Survey]:
     """Return the frames and their survey, with the rows that were lost as missing data."""
     lost = _bands(survey) @ np.ones(4, np.float32) < 4 * _LOST_TEXTURE * usual.texture
-    if lost.any():
-        # Rows beyond the frame's edge have no texture either, and nor has plain ground.
-        changed = np.abs(survey.greys / usual.grey - 1) > _VISIBLE
-        suspect = changed.mean(axis=2) > _CHANGED_SHARE
-        lost &= sliding_window_view(suspect, 2 * CELL + 1, axis=1).all(axis=2)
+    if not lost.any():
+        return levels, survey
+    # Rows beyond the frame's edge have no texture either, and nor has plain ground.
+    changed = np.abs(survey.greys / usual.grey - 1) > _VISIBLE
+    suspect = changed.mean(axis=2) > _CHANGED_SHARE
+    lost &= sliding_window_view(suspect, 2 * CELL + 1, axis=1).all(axis=2)
     if not lost.any():
         return levels, survey
     levels = levels.copy()

@@ -4,18 +4,24 @@ import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg.kernels.halving import enlarge_labels
-from fastbg.kernels.outline import OBJECT
+from fastbg.kernels.outline import OBJECT, SHADOW
 from fastbg.kernels.regions import drop_small
 from fastbg.scene.frames import Scale
 
 
 def finish_labels(
-    labels: Array, levels: Array, frames: Array, scale: Scale, min_area: int | None
-) -> Array:
-    """Bring the labels of `levels`, which are those of `frames`, to the frames' size."""
+    labels: Array,
+    levels: Array,
+    frames: Array,
+    scale: Scale,
+    min_area: int | None,
+    out: Array,
+    kept: int = OBJECT | SHADOW,
+) -> None:
+    """Write the `kept` labels of `levels`, which are those of `frames`, at the frames' size."""
     if scale.halved:
-        halves, labels = labels, np.empty(frames.shape[:3], np.uint8)
-        enlarge_labels(halves, levels, frames, scale.units, labels)
+        enlarge_labels(labels, levels, frames, scale.units, kept, out)
+    else:
+        np.bitwise_and(labels, kept, out=out)
     if min_area:
-        drop_small(labels, OBJECT, float(min_area))
-    return labels
+        drop_small(out, OBJECT, float(min_area))

@@ -239,6 +239,7 @@ def _mend_by(
     other = first_still(levels, survey, grid)
     occupied = mend_from_other_side(still, sample.survey, other, survey, grid)
     np.copyto(sample.levels, 0, where=occupied[:, None])
+    sample.survey.blocks[:] = grid.survey(sample.levels).blocks
 
 
 class _Learnt(NamedTuple):
@@ -250,15 +251,15 @@ class _Learnt(NamedTuple):
 
 def _learn(background: Background, sample: Aligned, solver: Solver, *, trusted: bool) -> _Learnt:
     """Refine the background's still in place, and learn its lighting and its noise."""
-    grid, ratios = background.grid, Ratios.of(sample.survey, background.survey)
-    compared, alone = background.light(sample.levels, ratios), len(sample.levels) == 1
+    grid, measured = background.grid, background.measure(sample.levels, sample.survey)
+    compared, alone = background.light(measured), len(sample.levels) == 1
     noise = guess_noise(compared, background.looks, even=trusted or alone)
     counts = np.ones((grid.height, grid.width), np.float32)
     if alone:
         return _Learnt(
             background, noise, counts, Solution(np.zeros((1, *grid.cells), np.float32), [], True)
         )
-    steady = steady_parts(sample.survey.greys, ratios.exposures)
+    steady = steady_parts(sample.survey.greys, measured.ratios.exposures)
     occupied = None
     for _ in range(0 if trusted else GHOST_ROUNDS):
         detector = Detector.of(noise, background.looks, grid, background.scale)
@@ -267,14 +268,15 @@ def _learn(background: Background, sample: Aligned, solver: Solver, *, trusted: 
             break
         occupied = found if occupied is None else occupied | found
         background = replace(background)
-        ratios = Ratios.of(sample.survey, background.survey)
-        compared = background.light(sample.levels, ratios)
+        measured = background.measure(sample.levels, sample.survey)
+        compared = background.light(measured)
         noise = guess_noise(compared, background.looks)
     guess = noise
-    patterns, solution = learn_patterns(ratios, solver)
+    patterns, solution = learn_patterns(measured.ratios, solver)
     background = replace(background, patterns=patterns)
-    for _ in range(REFITS):
-        compared = background.light(sample.levels, Ratios.of(sample.survey, background.survey))
+    for done in range(REFITS):
+        measured = background.measure(sample.levels, sample.survey) if done else measured
+        compared = background.light(measured)
         noise, hidden = refit_noise(noise, guess, compared, background.looks, occupied)
         counts.fill(1)
         compared.learn_still(hidden, counts, math.inf)
@@ -286,9 +288,7 @@ def _with_detail(background: Background, sample: Aligned) -> Background:
     detail = background.detail
     for i in evenly(0, len(sample.glimpses), DETAIL_FRAMES):
         one = slice(i, i + 1)
-        lit = background.light(
-            sample.levels[one], Ratios.of(sample.survey.at(one), background.survey)
-        )
+        lit = background.light(background.measure(sample.levels[one], sample.survey.at(one)))
         whole = background.scale.load_whole(Frames(sample.glimpses[one]))
         detail.learn(whole, sample.motions[one], lit.backgrounds())
     return background

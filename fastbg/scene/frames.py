@@ -37,7 +37,7 @@ _SIDE_PER_RADIUS = 140
 #: mostly noise, and a quarter of the pixels is four times as fast.
 HALVED_PIXELS = 640 * 480
 #: Pixels worked on at once: the stages' arrays for them fit in the last-level cache.
-_BLOCK_PIXELS = 1_500_000
+_BLOCK_PIXELS = 2_500_000
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Scale:
         Three channels are colours, and share a map. Any other, such as depth, has its own.
         """
         frames = [frames[i] for i in evenly(0, len(frames), _SCALE_FRAMES)]
-        height, width, channels = frames[0].shape
+        channels = frames[0].shape[2]
         colours = 3 if channels >= 3 else 1
         groups = [slice(0, colours), slice(colours, channels)][: 1 + (channels > colours)]
         black, per_unit = np.empty((2, channels), np.result_type(frames[0].dtype, np.float32))
@@ -83,7 +83,7 @@ class Scale:
         steps = np.diff(np.unique(values[~np.isnan(values)]).astype(np.float64))
         whole = frames[0].dtype.kind in "iu" and max(abs(low), abs(high)) >= _QUANTISED_VALUES
         quantum = steps.min() if len(steps) >= _QUANTISED_VALUES else float(whole)
-        halved = height * width >= HALVED_PIXELS
+        halved = is_halved(frames[0].shape)
         quantum /= 1 + halved  # rounding errors average out as noise does
         span, white, quantum = (float(length * gain) for length in (span, top - zero, quantum))
         return cls(black, per_unit, span, white, quantum, halved)
@@ -140,10 +140,12 @@ class Survey(NamedTuple):
 
     greys: Array  #: `(n, h, w)` pictures, pooled over squares whose side is the radius
     colours: Array  #: `(n, C, rows, columns)` mean levels of each cell
+    #: `(n, C, rows, columns)` uint16 mean levels of each block, or 0 if a pixel is missing
+    blocks: Array = np.empty(0, np.uint16)
 
     def at(self, frames: slice | Array) -> Survey:
         """Return the summaries of some of the frames."""
-        return Survey(self.greys[frames], self.colours[frames])
+        return Survey(*(summary[frames] for summary in self))
 
 
 @dataclass(frozen=True)
@@ -193,8 +195,14 @@ class Grid:
         """Summarise `(n, C, H, W)` levels."""
         greys = np.empty((len(levels), *self.pooled), np.float32)
         colours = np.empty((*levels.shape[:2], *self.cells), np.float32)
-        survey(levels, self.radius, greys, colours)
-        return Survey(greys, colours)
+        blocks = np.empty((*levels.shape[:2], *self.blocks), np.uint16)
+        survey(levels, self.radius, greys, colours, blocks)
+        return Survey(greys, colours, blocks)
+
+
+def is_halved(shape: tuple[int, ...]) -> bool:
+    """Tell whether `(H, W, ...)` frames are worked on at half size."""
+    return shape[0] * shape[1] >= HALVED_PIXELS
 
 
 def enlarged(planes: Array, factor: int, shape: Sequence[int]) -> Array:
@@ -232,7 +240,8 @@ def _without_strays(values: Array) -> Array:
 
 def as_levels(values: Array) -> Array:
     """Round float levels to uint16."""
-    return np.minimum(values + np.float32(0.5), TOP_LEVEL).astype(np.uint16)
+    rounded = values + np.float32(0.5)
+    return rounded.clip(None, np.float32(TOP_LEVEL), out=rounded).astype(np.uint16)
 
 
 def evenly(first: int, stop: int, count: int) -> Array:

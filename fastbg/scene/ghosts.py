@@ -56,7 +56,7 @@ def remove_ghosts(sample: Comparison, detector: Detector, steady: Array) -> Arra
     votes, differences = np.empty((2, len(steady), *sample.levels.shape[2:]), bool)
     certainties = np.empty(len(steady), np.int64)
     for block in sample.grid.batches(len(steady)):
-        evidence = detector.read(sample.at(block), steady[block], labels=False)
+        evidence = detector.read(sample.at(block), steady[block], planes=["states", "evidence"])
         certainties[block] = (evidence.states * (evidence.states <= GHOST)).max(axis=(1, 2))
         differences[block] = evidence.evidence > int(255 * tuning.OUTLINING.threshold)
         votes[block] = evidence.ghosts().view(bool)
@@ -65,7 +65,8 @@ def remove_ghosts(sample: Comparison, detector: Detector, steady: Array) -> Arra
     if not pending.any():
         return None
     for index in np.argsort(-certainties, kind="stable")[: np.count_nonzero(certainties)]:
-        ys, xs = np.nonzero(pending & votes[index] & (sample.levels[index, 0] > 0))
+        repaired = np.flatnonzero(pending & votes[index] & (sample.levels[index, 0] > 0))
+        ys, xs = np.divmod(repaired, pending.shape[1])
         gains = sample.lighting[index][:-1, ys // sample.grid.cell, xs]
         sample.stills[0][:, ys, xs] = sample.levels[index][:, ys, xs] / gains
         pending[ys, xs] = False

@@ -55,7 +55,7 @@ class Ratios(NamedTuple):
             np.empty(shape[0], np.float32),
             np.empty(shape[0], np.float32),
         )
-        measure_lighting(*frames, reference.greys[0], reference.colours[0], *ratios)
+        measure_lighting(*frames[:2], reference.greys[0], reference.colours[0], *ratios)
         return ratios
 
     def resemblance(self, usual_texture: float) -> Array:
@@ -69,7 +69,8 @@ class Ratios(NamedTuple):
 
     def local_brightness(self) -> Array:
         """Return the `(n, rows, columns)` log brightness that the exposure leaves."""
-        return (self.logs - self.exposures[..., None, None])[:, :3].mean(axis=1)
+        local = self.logs[:, :3] - self.exposures[:, :3, None, None]
+        return local.sum(axis=1) / local.shape[1]
 
     def lighting(self, patterns: Array, headroom: Array, grid: Grid) -> Array:
         """Return `(n, C + 1, rows, W)`: each channel's gain, then the uncertainty in it."""
@@ -77,13 +78,6 @@ class Ratios(NamedTuple):
         lighting = np.empty((frames, channels + 1, rows, grid.width), np.float32)
         fit_lighting(*self[:3], headroom, patterns, tuning.OUTLIERS, grid.cell, lighting)
         return lighting
-
-
-def even_lighting(frames: int, channels: int, grid: Grid) -> Array:
-    """Return a lighting that changes nothing."""
-    lighting = np.ones((frames, channels + 1, grid.cells[0], grid.width), np.float32)
-    lighting[:, channels] = 0
-    return lighting
 
 
 def principal_patterns(fields: Array) -> Array:

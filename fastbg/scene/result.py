@@ -1,6 +1,7 @@
 """The result of a `SceneModel`, and so of `strpca`, of streaming and of the online model."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -47,7 +48,10 @@ class SceneSeparation(Separation):
         shadows: bool = True,
         converged: bool = True,
     ) -> None:
-        """`labels` is `(T, H, W)`, as `kernels.outline` names them, and is taken over."""
+        """`labels` is `(T, H, W)`, as `kernels.outline` names them, and is taken over.
+
+        Without `shadows`, it must hold none.
+        """
         history = model._state.history if model else ()
         super().__init__(
             clip,
@@ -60,7 +64,6 @@ class SceneSeparation(Separation):
         self._labels, self._shots, self.model = labels, shots, model
         self._main = model._state.background if model else None  # the model may learn on
         if not shadows:
-            labels &= OBJECT
             self.shadow, self.mask = None, clip.restore(labels.view(bool))
 
     @property
@@ -108,4 +111,5 @@ def joined(clip: Clip, frames: Sequence[FrameSeparation]) -> SceneSeparation:
     """Return the results for each of a clip's frames as one."""
     labels = np.concatenate([frame._labels for frame in frames])
     shots = [frame._shots[0]._replace(frames=range(t, t + 1)) for t, frame in enumerate(frames)]
+    clip = replace(clip, options=frames[-1]._clip.options)
     return SceneSeparation(clip, labels, shots, frames[-1].model, frames[-1].parameters)

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastbg._core.arrays import Array
+from fastbg.scene.calls import prepare_scene
 from fastbg.scene.camera import IDENTITY
 from fastbg.scene.cuts import PROBE_STEP, SHORTEST, CutDetector, Loader, Verdict
 from fastbg.scene.options import SceneOptions
@@ -303,6 +304,7 @@ def runs_of(
     frames: Array, options: SceneOptions, history: Array | Sequence[Array] = ()
 ) -> Iterator[Run]:
     """Yield the runs of a video in memory, after learning from the frames before it."""
+    prepare_scene(frames[0])
     scout = Scout(options, -len(history))
     for frame in history:
         scout.feed(frame.view)

@@ -19,7 +19,7 @@ from fastbg.scene.background import Background
 from fastbg.scene.camera import Canvas
 from fastbg.scene.detail import Detail
 from fastbg.scene.detector import Detector
-from fastbg.scene.frames import HALVED_PIXELS, Grid, Scale
+from fastbg.scene.frames import HALVED_PIXELS, Scale
 from fastbg.scene.lighting import RANK
 from fastbg.scene.noise import Noise
 from fastbg.scene.online_solver import WINDOW, Basis, OnlineSolver
@@ -184,13 +184,17 @@ def unpack(
     )
     if numbers["detector"] is None:
         return refreshed(state)
-    return replace(state, detector=_detector(numbers["detector"], arrays, grid, planes))
+    return replace(state, detector=_detector(numbers["detector"], arrays, background, planes))
 
 
 def _detector(
-    numbers: dict[str, float], arrays: dict[str, Array], grid: Grid, planes: tuple[int, ...]
+    numbers: dict[str, float],
+    arrays: dict[str, Array],
+    background: Background,
+    planes: tuple[int, ...],
 ) -> Detector:
     """A detector dates from the last refresh, so it cannot be derived anew without a change."""
+    grid, white = background.grid, float(background.scale.white)
     probes = checked(arrays, "probes", np.int64, 2, PROBES)
     if probes.min() < 0 or probes.max() >= math.prod(grid.blocks):
         raise ValueError("its probes lie outside the picture")
@@ -203,4 +207,4 @@ def _detector(
     )
     names = "dark", "span", "quantum", "sensitivity", "spot_weight", "light_error", "ghost_margin"
     dark, span, *others = (float(numbers[name]) for name in names)
-    return Detector(usual, Lengths(grid.radius, dark, span), *others)
+    return Detector(usual, Lengths(grid.radius, dark, span, white), *others)

@@ -10,7 +10,6 @@ from fastbg.scene.comparison import Comparison
 from fastbg.scene.detector import REFITS, Detector, guess_noise, refit_noise
 from fastbg.scene.finish import finish_labels
 from fastbg.scene.frames import Scale, as_levels, evenly
-from fastbg.scene.lighting import even_lighting
 from fastbg.scene.looks import Looks
 from fastbg.scene.sampling import sample_size
 from fastbg.scene.tuning import SMEAR, WEIGHING
@@ -34,20 +33,17 @@ def masks_against(clip: Clip, backdrop: Array) -> Array:
     """Return `(T, H, W)` masks of what differs from a `(T or 1, H, W, C)` background."""
     if clip.ndim == 2:
         return _outlying_entries(clip, backdrop)
-    frames, height, width, channels = clip.frames.shape
+    frames, height, width, _ = clip.frames.shape
     require_memory(frames * height * width)
     scale = Scale.of(clip.frames, clip.options.data_range)
     grid = scale.grid(clip.frames.shape[1:])
     backdrop = read_only(np.ascontiguousarray(backdrop, clip.dtype))
-    static = scale.load(backdrop).astype(np.float32) if len(backdrop) == 1 else None
+    static = scale.load(backdrop) if len(backdrop) == 1 else None
 
     def compare(which: slice | Array) -> Comparison:
         levels = scale.load(read_only(clip.frames[which]))
-        stills = (
-            scale.load(read_only(backdrop[which])).astype(np.float32) if static is None else static
-        )
-        lighting, gains = even_lighting(len(levels), channels, grid), np.ones(len(levels), "f4")
-        return Comparison(grid, scale, levels, stills, lighting, gains)
+        stills = scale.load(read_only(backdrop[which])) if static is None else static
+        return Comparison.in_even_light(grid, scale, levels, stills)
 
     sample = compare(evenly(0, frames, sample_size(clip.frames[0]) // 2))
     still = as_levels(sample.stills[None, len(sample.stills) // 2])
@@ -63,9 +59,7 @@ def masks_against(clip: Clip, backdrop: Array) -> Array:
     for block in grid.batches(frames):
         compared = compare(block)
         found = detector.read(compared).labels
-        found = finish_labels(
-            found, compared.levels, clip.frames[block], scale, clip.options.min_area
-        )
-        np.bitwise_and(found, OBJECT, out=labels[block])
+        frames_now, least = clip.frames[block], clip.options.min_area
+        finish_labels(found, compared.levels, frames_now, scale, least, labels[block], OBJECT)
         clip.report(block.stop, frames)
     return labels.view(bool)

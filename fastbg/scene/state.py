@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastbg._core.arrays import Array, Progress
+from fastbg.kernels.outline import OBJECT, SHADOW
 from fastbg.linalg.admm import Iteration
 from fastbg.scene.background import Background, Registered
 from fastbg.scene.camera import IDENTITY, MOVING_SHARE, Alignment
@@ -71,8 +72,19 @@ class SceneState:
     history: tuple[Iteration, ...] = ()
     converged: bool = True
 
-    def observe(self, frames: Array, guesses: Array, *, ghosts: bool = True) -> Observation:
-        """Label `(n, H, W, C)` frames, given their rough motions. `ghosts` get no label."""
+    def observe(
+        self,
+        frames: Array,
+        guesses: Array,
+        *,
+        ghosts: bool = True,
+        out: Array | None = None,
+        kept: int = OBJECT | SHADOW,
+    ) -> Observation:
+        """Label `(n, H, W, C)` frames, given their rough motions. `ghosts` get no label.
+
+        With `out`, the `kept` labels go there, and nothing is gathered to learn from.
+        """
         background, scale = self.background, self.background.scale
         levels = scale.load(frames)
         survey = background.canvas.frame.survey(levels)
@@ -82,21 +94,32 @@ class SceneState:
         else:
             never = np.zeros(len(frames), bool)
             alignment = Alignment(np.repeat(IDENTITY[None], len(frames), 0), never, never)
-        registered = background.register(levels, alignment.motions, survey)
-        compared = background.light(registered.levels, registered.ratios)
-        evidence = self.detector.read(compared, ghosts=ghosts)
-        labels = background.canvas.unwarp(evidence.labels, alignment.motions)
-        labels = finish_labels(labels, levels, frames, scale, self.options.min_area)
-        return Observation(labels, alignment, registered, compared, evidence)
+        motions, canvas = alignment.motions, background.canvas
+        # Enlarging needs the levels as they are.
+        spent = levels.copy() if scale.halved and not canvas.holds_as_is(motions) else levels
+        registered = background.register(spent, motions, survey)
+        compared = background.light(registered)
+        planes = ["labels", "states"] if out is None else ["labels"]
+        evidence = self.detector.read(compared, ghosts=ghosts, planes=planes)
+        labels = canvas.unwarp(evidence.labels, motions)
+        out = np.empty(frames.shape[:3], np.uint8) if out is None else out
+        finish_labels(labels, levels, frames, scale, self.options.min_area, out, kept)
+        return Observation(out, alignment, registered, compared, evidence)
 
     def detect(
-        self, frames: Array, guesses: Array, labels: Array, progress: Progress | None = None
+        self,
+        frames: Array,
+        guesses: Array,
+        labels: Array,
+        progress: Progress | None = None,
+        kept: int = OBJECT | SHADOW,
     ) -> Array:
         """Write the labels of any number of frames, block by block, and return their motions."""
-        motions = np.empty_like(guesses)
+        motions, ghosts = np.empty_like(guesses), not self.trusted
         for block in self.background.canvas.frame.batches(len(frames)):
-            seen = self.observe(frames[block], guesses[block], ghosts=not self.trusted)
-            labels[block], motions[block] = seen.labels, seen.alignment.motions
+            motions[block] = self.observe(
+                frames[block], guesses[block], ghosts=ghosts, out=labels[block], kept=kept
+            ).alignment.motions
             if progress:
                 progress(block.stop, len(frames))
         return motions

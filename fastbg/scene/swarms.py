@@ -37,7 +37,7 @@ def between_specks(sample: Comparison) -> Array:
     few = sample.at(evenly(0, len(sample.levels), rule.frames))
     # The frames show that there are specks, and the residuals that they move.
     skews = _moments(few.levels[:, :3].sum(axis=1, dtype=np.int32), side)[0]
-    moving, deviations = _moments(few.residuals()[0][:, 0], side)
+    moving, deviations = _moments(few.residuals()[:, 0], side)
     skews = np.sign(skews) * np.sqrt(np.maximum(skews * moving, 0))
     skews, deviations = sorted_around(np.array([skews, deviations]), rule.reach)
     quarter = skews.shape[-1] // 4

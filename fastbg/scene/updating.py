@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastbg._core.arrays import Array
+from fastbg._core.jit import kernel_threads
 from fastbg.kernels.ages import age_pixels
 from fastbg.kernels.filters import box_blur
 from fastbg.kernels.levels import TOP_LEVEL
@@ -81,8 +82,9 @@ def learn_frame(state: SceneState, frame: Array, seen: Observation) -> SceneStat
         state = _learn_lighting(state, seen.registered.ratios, always=refreshing)
     if age % learn_every == 0:
         state = _learn_pixels(state, seen, learn_every)
-    if refreshing:
+    if (age + 1) % refresh_every == 0:  # apart from the rest, so that no frame takes long
         state = _learn_detail(state, frame, seen)
+    if refreshing:
         share = refresh_every / _EXPOSURE_MEMORY
         state = _exposed(state, frame, share * seen.registered.ratios.exposures)
     if seen.alignment.clearly[0] and travel(np.array([motion, drift]), frame_grid).min() > _FOLLOW:
@@ -96,7 +98,8 @@ def _learn_lighting(state: SceneState, ratios: Ratios, *, always: bool) -> Scene
         return state
     memory, options = state.memory, state.options
     solver = copy.deepcopy(memory.solver)
-    low_rank = solver.step(brightness, trust, options.solver, options.learning)
+    with kernel_threads(1):  # its pictures are tiny
+        low_rank = solver.step(brightness, trust, options.solver, options.learning)
     fields = np.concatenate([np.float32(_KEEP) * memory.lightings, low_rank.reshape(1, -1)])
     patterns, lightings = weighted_patterns(fields)
     lightings = np.pad(lightings, ((0, RANK - len(lightings)), (0, 0)))
@@ -129,7 +132,7 @@ def _learn_pixels(state: SceneState, seen: Observation, elapsed: int) -> SceneSt
     box_blur(hidden[0, ::side, ::side].astype(np.float32), int(tuning.FLOORS.sway_reach), covered)
     stirring &= (covered < tuning.LEARNING.stirring_share) & steady
     visible = compared.visible(hidden) | (stirring & compared.visible())
-    noise = state.noise.learnt(evidence.summaries, visible, scale, MEMORY / elapsed)
+    noise = state.noise.learnt(seen.compared.summaries(), visible, scale, MEMORY / elapsed)
     compared.learn_still(hidden, counts, MEMORY / elapsed)
     memory = state.memory._replace(ages=ages, counts=counts)
     return replace(state, background=replace(background, still=still), noise=noise, memory=memory)

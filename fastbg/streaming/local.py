@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
-from fastbg._core.arrays import Progress
+from fastbg._core.arrays import Array, Progress
 from fastbg.errors import InputError
+from fastbg.io.names import is_live
 from fastbg.io.source import Input, Reading, Source
 from fastbg.methods.table import ONLINE, Kind
 from fastbg.online.model import OnlineSTRPCA
@@ -59,7 +60,8 @@ def stream(
 
     def parts() -> Iterator[Part]:
         report = Reporter(progress, source.expected)
-        with started(source, plan, idle=report.again) as (ready, pending):
+        with started(source, plan, idle=report.again) as (ready, pending, like):
+            ready.prepare(like, live=is_live(source.input))
             own = model or (ready.online_model() if ready.kind is Kind.ONLINE else None)
             with closing(prepared(pending, source, ready, report.again)) as whole:
                 yield from local_parts(whole, ready, source.expected, report, own)
@@ -103,6 +105,7 @@ class Started(NamedTuple):
 
     plan: Plan  #: with its still made like the frames
     chunks: Iterator[Chunk]
+    like: Array  #: the first frame
 
 
 @contextmanager
@@ -118,8 +121,10 @@ def started(
     with closing(read(source, partial(plan.cut, twice=source.can_repeat))) as pending:
         held = [next(pending)]  # in a list, so that it can be let go of
         first(held[0])
-        plan = plan.with_still(source, held[0].video[0])
-        yield Started(plan, chain((held.pop() for _ in held), pending))
+        like = held[0].video[0].copy()
+        yield Started(
+            plan.with_still(source, like), chain((held.pop() for _ in held), pending), like
+        )
 
 
 def prepared(

@@ -2,15 +2,17 @@
 
 import inspect
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
+from fastbg._core.ahead import Call, prepare
 from fastbg._core.arrays import Array, Progress
 from fastbg._core.clip import Clip, Options, frame_ready, kernel_ready
+from fastbg._core.jit import kernel_threads, thread_count
 from fastbg._core.threads import thread_limit
 from fastbg.device import to_device
 from fastbg.errors import InputError
@@ -18,8 +20,10 @@ from fastbg.io.names import is_live
 from fastbg.io.source import Source
 from fastbg.io.still import still_for
 from fastbg.methods.table import METHODS, Kind
-from fastbg.online.model import OnlineSTRPCA
+from fastbg.online.model import OnlineSTRPCA, frame_threads
 from fastbg.scene.batch import Fitter, separate_runs
+from fastbg.scene.calls import scene_calls
+from fastbg.scene.frames import is_halved
 from fastbg.scene.lighting import Solver
 from fastbg.scene.options import SceneOptions
 from fastbg.scene.result import joined
@@ -90,6 +94,20 @@ class Plan:
         """Return the options that all methods share."""
         shared = {k: v for k, v in self.options.items() if k in Options.__dataclass_fields__}
         return Options(**shared, progress=progress)
+
+    def threads_for(self, shape: tuple[int, ...]) -> int | None:
+        """Return the limit on threads for frames of this shape."""
+        threads = self.common().threads
+        return frame_threads(shape, threads) if self.kind is Kind.ONLINE else threads
+
+    def prepare(self, frame: Array, others: Iterable[Call] = (), *, live: bool = False) -> None:
+        """Compile what frames like this one need, together with some `others`."""
+        calls, live = [], live or self.kind is Kind.ONLINE
+        if self.has_model:
+            with kernel_threads(self.threads_for(frame.shape)):
+                calls = scene_calls(frame_ready(frame).dtype, is_halved(frame.shape), live=live)
+        with kernel_threads(self.common().threads):
+            prepare([*calls[:1], *others, *calls[1:]], thread_count())  # the slowest first
 
     def with_still(self, source: Source, like: Array) -> Plan:
         """Return the plan with its still, if any, as an array like this frame."""
@@ -191,7 +209,7 @@ def separate(
     part = Part(chunk, result)
     if keep is not None:
         ranked = {"still"} if part.rank and plan.kind is not Kind.ONLINE else set()
-        with thread_limit(plan.common().threads):
+        with thread_limit(plan.threads_for(chunk.video.shape[1:])):
             part = part.only(keep | ranked)
     part.seconds = time.perf_counter() - began
     return part

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from fastbg.scene.frames import Grid
 
-sides, channel_counts = st.sampled_from([1, 2, 3, 5, 8, 13, 16, 37]), st.integers(1, 4)
+sides, channel_counts = st.sampled_from([1, 2, 3, 5, 8, 13, 16, 37, 70]), st.integers(1, 4)
 grids = st.builds(Grid, sides, sides, st.sampled_from([1, 2, 3, 4]))
 rngs = st.integers(0, 99).map(np.random.default_rng)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
@@ -12,12 +12,12 @@ from fastbg.kernels.blocks import sum_squares
 from fastbg.kernels.evidence import FrameNoise, Tolerances, Window, cut_out, weigh
 from fastbg.kernels.ghosts import BODY, GHOST
 from fastbg.kernels.outline import OBJECT, SHADOW
+from fastbg.kernels.residuals import Lit
 from fastbg.kernels.seeds import PROBES, SCORE_UNIT, Usual, score_blocks
 from fastbg.scene import tuning
 from fastbg.scene.comparison import Comparison
 from fastbg.scene.detector import Detector, guess_noise, refit_noise
 from fastbg.scene.frames import Grid, Scale, as_levels
-from fastbg.scene.lighting import even_lighting
 from fastbg.scene.looks import PLACE, Looks, highest_nearby
 from tests.naive import scene as naive
 from tests.scene.draws import channel_counts, grids, rngs, some_levels
@@ -29,28 +29,43 @@ SCALE = Scale(np.zeros(1), np.full(1, 100.0), 10_000.0, 11_000.0, 100.0, False)
 @st.composite
 def comparisons(draw, stills=(1, 3)):
     rng, grid, channels = draw(rngs), draw(grids), draw(channel_counts)
-    still = some_levels(rng, grid, channels, draw(st.sampled_from(stills))).astype(np.float32)
+    missing = draw(st.sampled_from([0, 0.01]))
+    still = some_levels(rng, grid, channels, draw(st.sampled_from(stills)), missing)
     lighting = rng.uniform(0.9, 1.1, (3, channels + 1, grid.cells[0], grid.width))
     lighting[:, -1] = np.abs(lighting[:, -1] - 1) / 3
-    levels, gains = some_levels(rng, grid, channels), np.float32([1, 0.5, 2])
-    return Comparison(
-        grid,
-        replace(SCALE, halved=draw(st.booleans())),
-        levels,
-        still,
-        lighting.astype(np.float32),
-        gains,
+    scale = replace(SCALE, halved=draw(st.booleans()), white=draw(st.sampled_from([11e3, 20e3])))
+    even = Comparison.in_even_light(
+        grid, scale, some_levels(rng, grid, channels, 3, missing), still
     )
+    return replace(even, lighting=lighting.astype("f4"), gains=np.float32([1, 0.5, 2]))
 
 
+@settings(max_examples=100)
 @given(comparisons())
-def test_backgrounds_residuals_and_their_summaries(frames):
+def test_backgrounds_residuals_and_summaries(frames):
     np.testing.assert_allclose(frames.backgrounds(), naive.compare(frames)[0], atol=0.51)
-    residuals, summaries = frames.residuals()
-    np.testing.assert_allclose(residuals, naive.residuals(frames), atol=1.1)
+    np.testing.assert_allclose(frames.residuals(), naive.residuals(frames), atol=1.01)
     np.testing.assert_allclose(
-        summaries, naive.summaries(residuals, frames.grid.block, frames.scale.halved), 1e-4, 1e-2
+        frames.summaries(), naive.summaries(frames, frames.residuals()), 1e-4, 1e-2
     )
+    channels = frames.levels.shape[1]
+    unwritten = [2 * channels + c for c in (1, 2) if channels >= 3]
+    both = frames.summaries(thorough=False), naive.summaries(frames)
+    np.testing.assert_allclose(*(np.delete(x, unwritten, axis=1) for x in both), 1e-4, 1.01)
+
+
+@given(comparisons(), rngs)
+def test_a_window_is_cut_out_with_its_residuals(frames, rng):
+    grid, tolerances = frames.grid, Tolerances(1.0, 2000.0, 100.0, 0.05, 150.0)
+    top, left = (int(rng.integers(side)) for side in (grid.height, grid.width))
+    window = Window(top, left, grid.height - top, int(rng.integers(grid.width - left)) + 1)
+    first = Lit(*(field[0] for field in frames.lit))
+    differences, lit = cut_out(first, window, grid.cell, frames.scale.white, tolerances)
+    inside = np.s_[0, :, top:, left : left + window.width]
+    np.testing.assert_allclose(differences, naive.residuals(frames)[inside], atol=1.01)
+    expected = naive.opponent(frames.levels)[inside] - differences
+    expected[0] = np.maximum(expected[0] - 2000, 50)
+    np.testing.assert_allclose(lit, expected, atol=0.01)
 
 
 @given(comparisons(stills=[1]), rngs, st.sampled_from([2, np.inf]))
@@ -91,7 +106,7 @@ def test_highest_nearby(grid, radius, rng):
 
 @given(comparisons(), rngs, st.sampled_from([1e2, 1e4, 1e6]))
 def test_disturbances_and_scores(frames, rng, variance):
-    summaries, grid, rule = frames.residuals()[1], frames.grid, tuning.SEEDING
+    summaries, grid, rule = frames.summaries(), frames.grid, tuning.SEEDING
     variances = rng.uniform(variance, 2 * variance, summaries.shape[1:]).astype("f4")
     detail, brightness = rng.uniform(
         [[[1e5]], [[100]]], [[[1e7]], [[2000]]], (2, *grid.blocks)
@@ -125,11 +140,10 @@ def test_the_evidence_in_a_window(grid, channels, rng, contrast):
     top, left = (side * int(rng.integers(count)) for count in grid.blocks)
     window = Window(top, left, grid.height - top, grid.width - left)
     tolerances = Tolerances(contrast, 2000.0, 100.0, 0.05, 150.0)
-    differences, lit = cut_out(levels, residuals, window, tolerances)
-    expected = (naive.opponent(levels) - residuals)[:, top:, left:]
-    expected[0] -= 2000
-    np.testing.assert_allclose(lit, expected, atol=0.01)
-    np.testing.assert_array_equal(differences, residuals[:, top:, left:])
+    inside = np.s_[:, top:, left:]
+    differences, lit = (
+        x[inside].astype("f4") for x in (residuals, naive.opponent(levels) - residuals)
+    )
 
     variances = rng.uniform(1e3, 1e4, (3 * channels + 1, *grid.blocks)).astype("f4")
     noise = FrameNoise(variances, variances[-1], rng.uniform(0, [1e3, 1], (4, 2)).astype("f4"), 1.5)
@@ -157,21 +171,17 @@ def compared(frames, still, noise=1.0):
         Grid(*still.shape, 1),
         frames + np.random.default_rng(0).normal(0, noise, frames.shape),
     )
-    stills, levels = (
-        (100 * still[None, None]).astype("f4"),
-        as_levels(100 * frames[:, None].astype("f4")),
-    )
-    lighting, gains = even_lighting(len(frames), 1, grid), np.ones(len(frames), "f4")
+    stills, levels = (as_levels(100 * x[:, None].astype("f4")) for x in (still[None], frames))
     scale = Scale(SCALE.black, SCALE.per_unit, 10_000.0, 65535.0, 0.0, False)
-    return Comparison(grid, scale, levels, stills, lighting, gains), Looks.of(
-        grid.survey(as_levels(stills)), grid
+    return Comparison.in_even_light(grid, scale, levels, stills), Looks.of(
+        grid.survey(stills), grid
     )
 
 
 def read(frame, still):
     sample, looks = compared(repeated(still, 12), still)
     detector = Detector.of(guess_noise(sample, looks), looks, sample.grid, sample.scale)
-    return detector.read(compared(frame[None], still)[0])
+    return detector.read(compared(frame[None], still)[0], planes=["states", "labels"])
 
 
 def test_a_ghost_is_told_from_an_object():

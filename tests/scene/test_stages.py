@@ -67,15 +67,18 @@ def test_enlarged_labels_fit_the_full_size_edges(height, width, top, left):
     frames = read_only(np.where(truth, 200, 50).astype("u1")[..., None])
     scale = replace(Scale.of(frames, None), halved=True)
     labels = naive.blocks(truth, 2, 0).max(axis=-1).astype(np.uint8)
-    full = finish_labels(labels, scale.load(frames), frames, scale, None)
+    finish_labels(
+        labels, scale.load(frames), frames, scale, None, full := np.empty(truth.shape, "u1")
+    )
     assert full[truth].all()
     assert full[~truth].sum() <= 4  # at the corners
 
 
-@given(grids, channel_counts, rngs)
-def test_survey(grid, channels, rng):
-    levels = some_levels(rng, grid, channels, missing=0.3)
-    greys, colours = grid.survey(levels)
+@given(grids, channel_counts, rngs, st.sampled_from([0, 0.02, 0.3]))
+def test_survey(grid, channels, rng, missing):
+    levels = some_levels(rng, grid, channels, missing=missing)
+    greys, colours, blocks = grid.survey(levels)
+    np.testing.assert_allclose(blocks, naive.block_means(levels, grid.block), atol=1)
     np.testing.assert_allclose(greys, naive.known_means(levels[:, :3], grid.radius).mean(1), 1e-5)
     np.testing.assert_allclose(colours, naive.known_means(levels, grid.cell), 1e-5)
 
