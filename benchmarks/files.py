@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -37,7 +37,7 @@ FILMS = "scenes/highway/video.mp4", "files/variable_rate_720p.mp4"
 drain = deque(maxlen=0).extend
 
 
-def fill(writer: Writer, images: np.ndarray) -> None:
+def fill(writer: Writer, images: Iterable[np.ndarray]) -> None:
     writer.write(Frame(image, t, t / 25) for t, image in enumerate(images))
     writer.close()
 
@@ -156,6 +156,14 @@ def looped(source: Path, path: Path, frames: int) -> Path:
     return path
 
 
+def rescaled(source: Path, path: Path, size: tuple[int, int]) -> Path:
+    """Encode a film anew at another `(width, height)`."""
+    frames = fastbg.frames(source, resize=size)
+    first = next(frames)
+    fill(Mp4Writer(path, first, 0.04, 0, 0), itertools.chain([first], frames))
+    return path
+
+
 def overlap(data: Path, scratch: Path) -> None:
     def row(film: str, frames: int) -> tuple:
         path = looped(data / film, scratch / "long.mp4", frames)
@@ -187,20 +195,25 @@ def events(data: Path, scratch: Path) -> None:
         print("DVR-Scan is not on PATH, nor named by $DVR_SCAN.\n")
         return
 
-    def row(film: str, shrink: int) -> tuple:
-        ours = [sys.executable, "-m", "fastbg", "run", data / film, "-o", scratch / "out", "-q"]
-        ours += ["--force", "--save", "events", "--resize", str(1 / shrink)]
-        theirs = [peer, "-i", data / film, "--scan-only", "-q", "--downscale-factor", str(shrink)]
-        jobs = {
-            name: lambda call=call: subprocess.run(call, check=True, capture_output=True)
-            for name, call in (("ours", ours), ("theirs", theirs))
-        }
-        seconds = race(jobs, rounds=2, budget=60)
-        return film, f"1/{shrink}", *seconds.values(), seconds["theirs"] / seconds["ours"]
+    def row(film: str, frames: int, size: tuple[int, int] | None = None) -> tuple:
+        short = rescaled(data / film, scratch / "short.mp4", size) if size else data / film
+        path = looped(short, scratch / "long.mp4", frames)
+        ours = [sys.executable, "-m", "fastbg", "run", path, "-o", scratch / "out", "-q", "--force"]
+        calls = [peer, "-i", path, "--scan-only", "-q"], [*ours, "--save", "events"], ours
+        run = partial(subprocess.run, check=True, capture_output=True)
+        run([*calls[1], "--stop", "20"])  # compiles
+        theirs, *own = race({str(c): partial(run, c) for c in calls}, rounds=2, budget=15).values()
+        shape = "{1}x{0}".format(*next(fastbg.frames(path)).shape)
+        return film, shape, frames, theirs, *(f"{theirs / seconds:.1f}x" for seconds in own)
 
-    cases = (FILMS[0], 1), (FILMS[1], 1), (FILMS[1], 2)
-    header = "file", "working size", "fastbg, s", "DVR-Scan, s", "times as fast"
-    print_table(header, itertools.starmap(row, cases), "From file to events, as whole commands")
+    cases = [
+        (FILMS[0], 1700, (640, 480)),
+        ("tracks/mouse/video.mp4", 6000),
+        (FILMS[1], 1152),
+        ("tracks/pets09/video.mp4", 1588, (1920, 1080)),
+    ]
+    header = "file", "size", "frames", "DVR-Scan, s", "`--save events`", "masks"
+    print_table(header, itertools.starmap(row, cases), "Whole commands, as multiples of DVR-Scan")
 
 
 def tracking(data: Path, scratch: Path) -> None:

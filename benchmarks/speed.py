@@ -7,7 +7,6 @@ import pstats
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -16,10 +15,19 @@ from typing import Any
 import numpy as np
 
 import fastbg
-from benchmarks.harness import mog2_masks, online_masks, peak_bytes, print_table, print_tables, race
+from benchmarks.harness import (
+    frame_seconds,
+    mog2_masks,
+    online_masks,
+    peak_bytes,
+    print_table,
+    print_tables,
+    race,
+)
 from fastbg._core.arrays import Array
 from fastbg._core.threads import thread_limit
 from fastbg.datasets import KINDS, Scene
+from fastbg.scene.updating import YOUNG
 
 SIZES = {"160x120": (120, 160), "320x240": (240, 320), "720p": (720, 1280), "1080p": (1080, 1920)}
 #: For each stage's kernel, the bytes that it must move and the operations that it must do, for
@@ -27,8 +35,7 @@ SIZES = {"160x120": (120, 160), "320x240": (240, 320), "720p": (720, 1280), "108
 STAGES = {
     "load_levels": (9, 9),
     "survey": (7, 6),
-    "subtract_stills": (12, 60),
-    "summarise": (9, 15),
+    "summarise": (9, 70),
     "label_frames": (5, 50),
 }
 FIRST_RESULT = "import fastbg, numpy; fastbg.strpca(numpy.load('clip.npy')).mask"
@@ -86,6 +93,22 @@ def mog2(data: Path) -> None:
     header = ["clip", "size", "frames", "MOG2, frames/s", "strpca", "on one thread", "online"]
     rows = (against_mog2(*clip) for clip in clips(data))
     print_table(header, rows, "Speed as a multiple of MOG2's")
+
+
+def latency(data: Path) -> None:
+    highway = fastbg.read(data / "scenes" / "highway" / "video.mp4")
+
+    def row(size: str) -> list[object]:
+        seconds = frame_seconds(resized(highway, size, 400), rounds=2)
+        median = np.median(seconds)
+        return [
+            size,
+            1000 * median,
+            *(f"{x.max() / median:.1f}x" for x in np.split(seconds, [YOUNG])),
+        ]
+
+    header = ["size", "median, ms", f"slowest of the first {YOUNG}", "slowest later"]
+    print_table(header, map(row, list(SIZES)[1:]), "Single frames of the online model")
 
 
 def subsense(data: Path) -> None:
@@ -170,24 +193,27 @@ def stages(data: Path) -> None:
 
 
 def start(_: Path) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        np.save(Path(folder, "clip.npy"), Scene().video)
+    """With `$EARLIER`, a checkout of another commit, that is timed too."""
+    trees = {"now": Path(fastbg.__file__).parents[1], "earlier": os.environ.get("EARLIER")}
 
-        def seconds(code: str) -> float:
-            began = time.perf_counter()
-            environment = {**os.environ, "NUMBA_CACHE_DIR": folder}
-            subprocess.run([sys.executable, "-c", code], cwd=folder, env=environment, check=True)
-            return time.perf_counter() - began
+    def times(tree: Path) -> list[float]:
+        with tempfile.TemporaryDirectory() as folder:
+            np.save(Path(folder, "clip.npy"), Scene().video)
+            environment = os.environ | {"NUMBA_CACHE_DIR": folder, "PYTHONPATH": str(tree)}
+            run = partial(subprocess.run, cwd=folder, env=environment, check=True)
+            return [
+                race({"": partial(run, [sys.executable, "-c", code])}, rounds=rounds)[""]
+                for code, rounds in (("import fastbg", 3), (FIRST_RESULT, 1), (FIRST_RESULT, 3))
+            ]
 
-        rows = [
-            ["`import fastbg`", min(seconds("import fastbg") for _ in range(3))],
-            ["first result ever, with compilation", seconds(FIRST_RESULT)],
-            ["first result, from the cache", min(seconds(FIRST_RESULT) for _ in range(3))],
-        ]
+    columns = {name: times(Path(tree).resolve()) for name, tree in trees.items() if tree}
+    cases = "`import fastbg`", "first result ever, with compilation", "first result, from the cache"
     print_table(
-        ["a new process", "seconds"], rows, "Start-up, with 100 generated frames of 320x240"
+        ["a new process", *(f"{name}, s" for name in columns)],
+        zip(cases, *columns.values(), strict=True),
+        "Start-up, with 100 generated frames of 320x240",
     )
 
 
 if __name__ == "__main__":
-    print_tables(__doc__, mog2, subsense, scaling, stages, start)
+    print_tables(__doc__, mog2, latency, subsense, scaling, stages, start)

@@ -1,5 +1,7 @@
 """Readers, writers, streaming, and the whole of `fastbg run`."""
 
+import subprocess
+import sys
 import tempfile
 from collections import deque
 from pathlib import Path
@@ -7,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import fastbg
+from benchmarks.files import looped
 from benchmarks.harness import peak_bytes
 from fastbg.cli import main
 from fastbg.datasets import Scene
@@ -90,3 +93,21 @@ class Streaming:
         return 1 - fastbg.metrics.score(masks, self.scene.labels).f_measure
 
     track_error.unit = "1 - F"
+
+
+class Command:
+    """The whole command, in a process of its own, on 20 seconds of H.264."""
+
+    params = (480, 720, 1080), ("events", "masks")
+    param_names = ("height", "save")
+    number, repeat, warmup_time, timeout = 1, 2, 0, 900
+
+    def setup_cache(self):
+        for size in (480, 640), (720, 1280), (1080, 1920):
+            _write(short := Path("a.mp4"), Scene(100, *size).video)
+            looped(short, Path(f"{size[0]}.mp4"), 500)
+        self.time_run(480, "events")  # compiles
+
+    def time_run(self, height, save):
+        call = ["run", f"{height}.mp4", "-o", "out", "-q", "--force", "--save", save]
+        subprocess.run([sys.executable, "-P", "-m", "fastbg", *call], check=True)

@@ -57,7 +57,16 @@ BEHIND = {
 }
 
 
-@pytest.mark.parametrize("name", PINNED)
+#: Long scenes, whose kind a shorter one has too.
+SLOW = {
+    *("scenes/office", "scenes/traffic", "scenes/canoe", "hard/multipleDepositThermal"),
+    *("wallflower/TimeOfDay", "wallflower/ForegroundAperture", "wallflower/Bootstrap"),
+}
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in PINNED]
+)
 def test_a_scene_keeps_its_f_measure(footage, name):
     video = fastbg.read(footage / name / "video.mp4")
     with np.load(footage / name / "truth.npz") as truth:
