@@ -35,7 +35,7 @@ SIZES = {"160x120": (120, 160), "320x240": (240, 320), "720p": (720, 1280), "108
 STAGES = {
     "load_levels": (9, 9),
     "survey": (7, 6),
-    "summarise": (9, 70),
+    "summarise": (9, 75),
     "label_frames": (5, 50),
 }
 FIRST_RESULT = "import fastbg, numpy; fastbg.strpca(numpy.load('clip.npy')).mask"
@@ -75,7 +75,7 @@ def clips(data: Path) -> Iterator[tuple[str, Array]]:
     highway = scene("highway")
     yield "highway", highway
     for size, lengths in zip(
-        SIZES, ([300, 3000], [30, 300, 3000], *[[300, 1000]] * 2), strict=True
+        SIZES, ([300, 3000], [30, 300, 3000], [300, 1000], [300]), strict=True
     ):
         for frames in lengths:
             yield "highway", resized(highway, size, frames)

@@ -110,7 +110,7 @@ def stages():
         "warp": lambda: (canvas.warp(levels, shifted), canvas.unwarp(labels, shifted)),
         "first_still": lambda: first_still(levels, survey, grid),
         "lighting": lambda: background.light(background.measure(levels, survey)),
-        "summarise": lambda: seen.compared.summaries(thorough=False),
+        "summarise": seen.compared.summaries,
         "observe": lambda: state.observe(frames, still),
         "finish": lambda: finish_labels(labels, levels, frames, scale, 20, seen.labels),
         "detail": lambda: background.detail.learn(whole, still, lit),

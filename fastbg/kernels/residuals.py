@@ -12,7 +12,7 @@ from fastbg._core.arrays import Array
 from fastbg._core.jit import inner, kernel, prange, serial
 
 #: A still is saturated above this share of white.
-SATURATED = np.float32(0.96)
+_SATURATED = np.float32(0.96)
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
@@ -25,7 +25,7 @@ class Lit(NamedTuple):
     black_error: Any  #: the levels by which black may be off
 
 
-class Row(NamedTuple):
+class _Row(NamedTuple):
     """A row of pixels, and where it lies among the lighting's rows."""
 
     y: np.uint64
@@ -36,14 +36,14 @@ class Row(NamedTuple):
 
 
 @inner
-def row_at(lighting: Array, y: int, cell: int, white: float) -> Row:
+def row_at(lighting: Array, y: int, cell: int, white: float) -> _Row:
     below, past = divmod(y + cell // 2, cell)
     upper, lower = np.uint64(max(below - 1, 0)), np.uint64(min(below, lighting.shape[1] - 1))
-    return Row(np.uint64(y), upper, lower, np.float32((past + 0.5) / cell), np.float32(white))
+    return _Row(np.uint64(y), upper, lower, np.float32((past + 0.5) / cell), np.float32(white))
 
 
 @inner
-def gain_at(lighting: Array, row: Row, plane: int, x: int) -> float:
+def _gain(lighting: Array, row: _Row, plane: int, x: int) -> float:
     upper, lower = lighting[plane, row.upper, x], lighting[plane, row.lower, x]
     return upper + row.blend * (lower - upper)
 
@@ -53,20 +53,6 @@ def _compare(level: float, lit: float, white: float) -> tuple:
     """Return a value's background, and its residual, which is 0 if either is unknown."""
     background = min(lit, max(white, level))
     return background, level - background if level * background > 0 else _ZERO
-
-
-@inner
-def compare_unclipped(level: float, still: float, lit: float, white: float) -> tuple:
-    """Do `_compare`, but where the still is saturated, the scene may be brighter than it shows."""
-    background, residual = _compare(level, lit, white)
-    room = max(white - background, _ZERO) if still > SATURATED * white else _ZERO
-    return background, residual - min(max(residual, _ZERO), room)
-
-
-@inner
-def beyond(residual: float, slack: float) -> float:
-    """Return what is left of a residual once `slack` is excused."""
-    return residual - min(max(residual, -slack), slack)
 
 
 @inner
@@ -83,13 +69,16 @@ def is_chroma(plane: int, channels: int) -> bool:
 
 
 @inner
-def _compare_at(frame: Lit, row: Row, c: int, x: int) -> tuple:
+def _compare_unclipped(frame: Lit, row: _Row, c: int, x: int) -> tuple:
+    """Do `_compare`, but where the still is saturated, the scene may be brighter than it shows."""
     level, still = np.float32(frame.levels[c, row.y, x]), frame.still[c, row.y, x]
-    return compare_unclipped(level, still, still * gain_at(frame.lighting, row, c, x), row.white)
+    background, residual = _compare(level, still * _gain(frame.lighting, row, c, x), row.white)
+    room = max(row.white - background, _ZERO) if still > _SATURATED * row.white else _ZERO
+    return background, residual - min(max(residual, _ZERO), room)
 
 
 @inner
-def subtract_row(frame: Lit, row: Row, left: int, count: int, out: Array) -> None:
+def subtract_row(frame: Lit, row: _Row, left: int, count: int, out: Array) -> None:
     """Write `(C, count)` residuals from `left` on, less what the lighting's uncertainty excuses.
 
     They are whole levels, so what is excused is exactly 0. Three colours become `opponent` planes.
@@ -98,12 +87,12 @@ def subtract_row(frame: Lit, row: Row, left: int, count: int, out: Array) -> Non
     colours = 3 if channels >= 3 else 0
     for i in range(count if colours else 0):
         x = first + np.uint64(i)
-        lit_red, red = _compare_at(frame, row, np.int64(0), x)
-        lit_green, green = _compare_at(frame, row, np.int64(1), x)
-        lit_blue, blue = _compare_at(frame, row, np.int64(2), x)
+        lit_red, red = _compare_unclipped(frame, row, np.int64(0), x)
+        lit_green, green = _compare_unclipped(frame, row, np.int64(1), x)
+        lit_blue, blue = _compare_unclipped(frame, row, np.int64(2), x)
         luma, warmth, tint = opponent(red, green, blue)
         light, lit_warmth, lit_tint = opponent(lit_red, lit_green, lit_blue)
-        slack = gain_at(frame.lighting, row, channels, x) * light + frame.black_error
+        slack = _gain(frame.lighting, row, channels, x) * light + frame.black_error
         excused = min(max(luma, -slack), slack) / (light + _ONE)
         out[0, i] = np.trunc(luma - excused * light)
         out[1, i] = np.trunc(warmth - excused * lit_warmth)
@@ -111,9 +100,10 @@ def subtract_row(frame: Lit, row: Row, left: int, count: int, out: Array) -> Non
     for c in range(colours, channels):
         for i in range(count):
             x = first + np.uint64(i)
-            light, residual = _compare_at(frame, row, c, x)
-            slack = gain_at(frame.lighting, row, channels, x) * light + frame.black_error
-            out[c, i] = np.trunc(beyond(residual, slack * np.float32(c < 3)))
+            light, residual = _compare_unclipped(frame, row, c, x)
+            slack = _gain(frame.lighting, row, channels, x) * light + frame.black_error
+            slack *= np.float32(c < 3)  # no light touches depth
+            out[c, i] = np.trunc(residual - min(max(residual, -slack), slack))
 
 
 @serial
@@ -130,7 +120,7 @@ def _learn_row(
     planes: Array,
     still: Array,
     lighting: Array,
-    row: Row,
+    row: _Row,
     hidden: Array,
     memory: float,
     rates: Array,
@@ -144,7 +134,7 @@ def _learn_row(
     for c in range(len(planes)):
         for x in range(len(rates)):
             old, level = still[c, y, x], np.float32(planes[c, y, x])
-            gain = gain_at(lighting, row, c, x)
+            gain = _gain(lighting, row, c, x)
             step = rates[x] * _compare(level, old * gain, row.white)[1]
             still[c, y, x] = old + (step if old > 0 else level) / gain
 
@@ -185,6 +175,6 @@ def light_stills(
             row = row_at(light, y, cell, white)
             for c in range(len(planes)):
                 for x in range(planes.shape[2]):
-                    lit = still[c, y, x] * gain_at(light, row, c, x)
+                    lit = still[c, y, x] * _gain(light, row, c, x)
                     background = _compare(np.float32(planes[c, y, x]), lit, row.white)[0]
                     out[i, c, y, x] = np.int32(background + np.float32(0.5))

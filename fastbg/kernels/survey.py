@@ -1,7 +1,6 @@
 """Small summaries of frames: a pooled grey picture, and the colour and texture of each cell.
 
-A cell is `CELL` pooled pixels on a side, and a block half that.
-The last row and column of cells may be smaller.
+A cell is `CELL` pooled pixels on a side. The last row and column of cells may be smaller.
 """
 
 import numpy as np
@@ -59,24 +58,15 @@ def _pool_rows(plane: Array, rows: tuple, side: int, cap: int, sums: Array, out:
     return bool(lowest)
 
 
-@inner
-def _add_pairs(values: Array, fresh: bool, out: Array) -> None:
-    for x in range(len(out)):
-        out[x] = (_ZERO if fresh else out[x]) + values[2 * x] + values[2 * x + 1]
-
-
 @serial
-def _survey(
-    planes: Array, rows: range, side: int, grey: Array, blocks: Array, cells: Array
-) -> None:
+def _survey(planes: Array, rows: range, side: int, grey: Array, cells: Array) -> None:
     channels, height, _ = planes.shape
     last, columns = len(grey) - 1, grey.shape[1]
     wide = cells.shape[2]
     lit = min(channels, 3)  # a fourth channel is depth or opacity
     space = np.zeros(CELL * wide * side, np.float32)
-    # The sums and the counts: of a row of squares, of blocks, and of cells.
-    squares = np.zeros((2, CELL * wide), np.float32)
-    in_blocks, in_cells = np.zeros((2, 2 * wide), np.float32), np.zeros((2, wide), np.float32)
+    # The sums and the counts: of a row of squares, and of a row of cells.
+    squares, in_cells = np.zeros((2, CELL * wide), np.float32), np.zeros((2, wide), np.float32)
     counted = 0  # the counts can be reused for a band of this height with nothing missing
     for c in range(channels):
         for row in rows:
@@ -89,30 +79,21 @@ def _survey(
                 mean = squares[0, x] / (squares[1, x] * np.float32(lit))
                 grey[row, x] = grey[row, x] + mean if c else mean
             for k in range(2):
-                _add_pairs(squares[k], row % 2 == 0, in_blocks[k])
-            if row % 2 or row == last:
-                full = np.float32(4 * side * side)
-                for x in range(blocks.shape[2]):
-                    mean = in_blocks[0, x] * (_ONE / full) + np.float32(0.5)
-                    blocks[c, row // 2, x] = np.int32(mean if in_blocks[1, x] == full else _ZERO)
-                for k in range(2):
-                    _add_pairs(in_blocks[k], row % CELL < 2, in_cells[k])
+                add_groups(squares[k], np.int64(CELL), in_cells[k])
             for x in range(wide if row % CELL == CELL - 1 or row == last else 0):
                 cells[c, row // CELL, x] = in_cells[0, x] / in_cells[1, x]
+                in_cells[0, x] = in_cells[1, x] = 0
 
 
 @kernel
-def survey(levels: Array, side: int, greys: Array, colours: Array, blocks: Array) -> None:
-    """Write the means of the squares of `side` pixels, of the cells, and of the blocks.
-
-    Unknown means are NaN. But those of blocks are levels, and 0 if any pixel is missing.
-    """
+def survey(levels: Array, side: int, greys: Array, colours: Array) -> None:
+    """Write the mean of each square of `side` pixels, and of each cell. Unknown means are NaN."""
     rows = greys.shape[1]
     bands = -(-rows // _BAND)
     for task in prange(len(levels) * bands):
         i, band = divmod(np.int64(task), bands)
         own = range(band * _BAND, min((band + 1) * _BAND, rows))
-        _survey(levels[i], own, side, greys[i], blocks[i], colours[i])
+        _survey(levels[i], own, side, greys[i], colours[i])
 
 
 @inner

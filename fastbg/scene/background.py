@@ -45,10 +45,6 @@ class Background:
         return self.grid.survey(as_levels(self.still))
 
     @cached_property
-    def _means(self) -> Array:
-        return self.survey.blocks.astype(np.float32)
-
-    @cached_property
     def looks(self) -> Looks:
         return Looks.of(self.survey, self.grid)
 
@@ -90,8 +86,7 @@ class Background:
         patterns = self.patterns.reshape(-1, math.prod(self.grid.cells))
         lighting = frames.ratios.lighting(patterns, self._headroom, self.grid)
         gains = np.exp(frames.ratios.exposures[:, 0])
-        means = frames.survey.blocks, self._means
-        return Comparison(self.grid, self.scale, frames.levels, self.still, lighting, gains, *means)
+        return Comparison(self.grid, self.scale, frames.levels, self.still, lighting, gains)
 
     def render(self, frames: Array, motions: Array, out: Array) -> None:
         """Write the backgrounds of `(n, H, W, C)` frames, in their own units."""

@@ -76,14 +76,14 @@ def _detecting() -> Iterator[Call]:
     frames, lengths = windows.Frame(f4(4), u1(3), f4(3), b1(3)), windows.Lengths(1, 1.0, 1.0, 1.0)
     rules = tuning.GROUPING, tuning.WEIGHING, tuning.VOTING, tuning.SHADING, tuning.OUTLINING
     yield call(windows.label_frames, lit, frames, usual, f4(1), lengths, *rules, *[u1(3)] * 3)
-    yield call(blocks.summarise, lit, u2(4), f4(4), 1, 1.0, True, True, f4(4))
+    yield call(blocks.summarise, lit, 1, 1.0, True, f4(4))
     yield call(lighting.fit_lighting, *map(f4, (4, 3, 2, 2, 2)), tuning.OUTLIERS, 1, f4(4))
     yield call(
         seeds.score_blocks, *map(f4, (4, 4, 1)), 1, 1.0, 1.0, usual, tuning.SEEDING, f4(3), u1(3)
     )
     yield call(lighting.measure_lighting, *map(f4, (3, 4, 2, 3, 4, 3, 2, 1, 1)))
     yield call(align.align_pictures, f4(3), f4(3), 1, f8(3), f8(1))
-    yield call(survey.survey, u2(4), 1, f4(3), f4(4), u2(4))
+    yield call(survey.survey, u2(4), 1, f4(3), f4(4))
     yield call(align.unmoved, f4(3), f4(3), b1(1))
     yield call(align.reference_points, f4(2))
     yield call(survey.band_texture, f4(3), f4(3))

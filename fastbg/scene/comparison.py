@@ -1,6 +1,6 @@
 """Frames held against their backgrounds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -23,8 +23,6 @@ class Comparison:
     stills: Array  #: `(1 or n, C, H, W)` float32
     lighting: Array  #: `(n, C + 1, rows, W)`
     gains: Array  #: `(n,)` float32: the exposure of each frame as a whole
-    means: Array  #: of the blocks of the levels, as `Survey` has them
-    still_means: Array  #: likewise, but float32
 
     @classmethod
     def in_even_light(cls, grid: Grid, scale: Scale, levels: Array, stills: Array) -> Comparison:
@@ -32,17 +30,16 @@ class Comparison:
         count, channels = levels.shape[:2]
         lighting = np.ones((count, channels + 1, grid.cells[0], grid.width), np.float32)
         lighting[:, channels] = 0
-        means, still_means = grid.survey(levels).blocks, grid.survey(stills).blocks.astype("f4")
         gains = np.ones(count, np.float32)
-        return cls(grid, scale, levels, stills.astype("f4"), lighting, gains, means, still_means)
+        return cls(grid, scale, levels, stills.astype("f4"), lighting, gains)
 
     def at(self, frames: slice | Array) -> Comparison:
         """Return the comparison of some of the frames, which are in order."""
         if isinstance(frames, np.ndarray) and len(frames) == len(self.levels):
             return self  # and no copy of them all
-        names = ["levels", "lighting", "gains", "means"]
-        names += ["stills", "still_means"] * (len(self.stills) > 1)
-        return replace(self, **{name: getattr(self, name)[frames] for name in names})
+        stills = self.stills if len(self.stills) == 1 else self.stills[frames]
+        levels, lighting, gains = self.levels[frames], self.lighting[frames], self.gains[frames]
+        return Comparison(self.grid, self.scale, levels, stills, lighting, gains)
 
     def parts(self) -> list[Comparison]:
         """Cut the frames into batches that fit in cache."""
@@ -75,12 +72,11 @@ class Comparison:
             subtract_frame(frame, self.grid.cell, float(self.scale.white), out[i])
         return out.swapaxes(1, 2)
 
-    def summaries(self, *, thorough: bool = True) -> Array:
-        """Return those of `kernels.blocks`. The noise is learnt from `thorough` ones."""
+    def summaries(self) -> Array:
+        """Return those of `kernels.blocks`."""
         count, channels = self.levels.shape[:2]
         out = np.empty((count, 3 * channels + 1, *self.grid.blocks), np.float32)
-        means, white = (self.means, self.still_means), float(self.scale.white)
-        summarise(self.lit, *means, self.grid.block, white, self.scale.halved, thorough, out)
+        summarise(self.lit, self.grid.block, float(self.scale.white), self.scale.halved, out)
         return out
 
     def visible(self, hidden: Array | None = None) -> Array:

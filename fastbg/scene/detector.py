@@ -118,11 +118,10 @@ class Detector(NamedTuple):
         *,
         ghosts: bool = True,
         planes: Collection[str] = ("labels",),
-        thorough: bool = False,
     ) -> Evidence:
         """Find objects and `ghosts` where they are `allowed`, and keep the named `planes`."""
         count, grid = len(frames.levels), frames.grid
-        summaries = frames.summaries(thorough=thorough)
+        summaries = frames.summaries()
         scores = np.empty((count, *grid.blocks), np.uint8)
         disturbances = np.empty((count, len(SCALES), 2), np.float32)
         score_blocks(
@@ -173,10 +172,7 @@ def refit_noise(
     """Learn the noise anew without the objects, and what is `occupied`. Return where those are."""
     scale = sample.scale
     detector = Detector.of(noise, looks, sample.grid, scale, tuning.LEARNING.sensitivity)
-    found = (
-        detector.read(part, ghosts=False, planes=["states"], thorough=True)
-        for part in sample.parts()
-    )
+    found = (detector.read(part, ghosts=False, planes=["states"]) for part in sample.parts())
     pairs = [(evidence.hidden(), evidence.summaries) for evidence in found]
     hidden, summaries = map(np.concatenate, zip(*pairs, strict=True))
     if occupied is not None:

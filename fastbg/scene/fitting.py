@@ -239,7 +239,6 @@ def _mend_by(
     other = first_still(levels, survey, grid)
     occupied = mend_from_other_side(still, sample.survey, other, survey, grid)
     np.copyto(sample.levels, 0, where=occupied[:, None])
-    sample.survey.blocks[:] = grid.survey(sample.levels).blocks
 
 
 class _Learnt(NamedTuple):

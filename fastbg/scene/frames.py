@@ -140,12 +140,10 @@ class Survey(NamedTuple):
 
     greys: Array  #: `(n, h, w)` pictures, pooled over squares whose side is the radius
     colours: Array  #: `(n, C, rows, columns)` mean levels of each cell
-    #: `(n, C, rows, columns)` uint16 mean levels of each block, or 0 if a pixel is missing
-    blocks: Array = np.empty(0, np.uint16)
 
     def at(self, frames: slice | Array) -> Survey:
         """Return the summaries of some of the frames."""
-        return Survey(*(summary[frames] for summary in self))
+        return Survey(self.greys[frames], self.colours[frames])
 
 
 @dataclass(frozen=True)
@@ -195,9 +193,8 @@ class Grid:
         """Summarise `(n, C, H, W)` levels."""
         greys = np.empty((len(levels), *self.pooled), np.float32)
         colours = np.empty((*levels.shape[:2], *self.cells), np.float32)
-        blocks = np.empty((*levels.shape[:2], *self.blocks), np.uint16)
-        survey(levels, self.radius, greys, colours, blocks)
-        return Survey(greys, colours, blocks)
+        survey(levels, self.radius, greys, colours)
+        return Survey(greys, colours)
 
 
 def is_halved(shape: tuple[int, ...]) -> bool:

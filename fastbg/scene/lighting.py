@@ -55,7 +55,7 @@ class Ratios(NamedTuple):
             np.empty(shape[0], np.float32),
             np.empty(shape[0], np.float32),
         )
-        measure_lighting(*frames[:2], reference.greys[0], reference.colours[0], *ratios)
+        measure_lighting(*frames, reference.greys[0], reference.colours[0], *ratios)
         return ratios
 
     def resemblance(self, usual_texture: float) -> Array:

@@ -132,7 +132,7 @@ def _learn_pixels(state: SceneState, seen: Observation, elapsed: int) -> SceneSt
     box_blur(hidden[0, ::side, ::side].astype(np.float32), int(tuning.FLOORS.sway_reach), covered)
     stirring &= (covered < tuning.LEARNING.stirring_share) & steady
     visible = compared.visible(hidden) | (stirring & compared.visible())
-    noise = state.noise.learnt(seen.compared.summaries(), visible, scale, MEMORY / elapsed)
+    noise = state.noise.learnt(evidence.summaries, visible, scale, MEMORY / elapsed)
     compared.learn_still(hidden, counts, MEMORY / elapsed)
     memory = state.memory._replace(ages=ages, counts=counts)
     return replace(state, background=replace(background, still=still), noise=noise, memory=memory)

@@ -1,7 +1,5 @@
 """The scene stage's kernels, as obvious NumPy and SciPy in float64."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import ndimage
 
@@ -72,10 +70,9 @@ def gains(lighting, cell, height):
     return np.apply_along_axis(lambda v: np.interp(np.arange(height), middles, v), 2, lighting)
 
 
-def compare(frames, light=None):
+def compare(frames):
     """Return a `Comparison`'s backgrounds, residuals, gains and doubts."""
-    if light is None:
-        light = gains(frames.lighting, frames.grid.cell, frames.grid.height)
+    light = gains(frames.lighting, frames.grid.cell, frames.grid.height)
     levels = frames.levels.astype(float)
     backgrounds = np.minimum(frames.stills * light[:, :-1], np.maximum(frames.scale.white, levels))
     residuals = np.where(levels * backgrounds > 0, levels - backgrounds, 0)
@@ -90,18 +87,15 @@ def opponent(planes):
     return np.einsum("ab,...byx->...ayx", mixes, planes)
 
 
-def black_errors(frames):
-    unusual = frames.gains / frames.gains.clip(1 / 1.15, 1.15)
-    return (np.abs(unusual - 1) * frames.scale.pedestal)[:, None, None, None]
-
-
-def residuals(frames, light=None):
+def residuals(frames):
     """Return what is left of a `Comparison`'s residuals once the lighting's doubts are excused."""
-    backgrounds, left, _, uncertainty = compare(frames, light)
+    backgrounds, left, _, uncertainty = compare(frames)
     white, channels = frames.scale.white, left.shape[1]
     room = np.where(frames.stills > 0.96 * white, (white - backgrounds).clip(0), 0)
     left, light = opponent(left - left.clip(0, room)), opponent(backgrounds)
-    slack = uncertainty[:, None] * light + black_errors(frames)
+    unusual = frames.gains / frames.gains.clip(1 / 1.15, 1.15)
+    black = (np.abs(unusual - 1) * frames.scale.pedestal)[:, None, None, None]
+    slack = uncertainty[:, None] * light + black
     excused = left.clip(-slack, slack)
     if channels >= 3:
         excused[:, :3] = excused[:, :1] / (light[:, :1] + 1) * light[:, :3]
@@ -109,58 +103,19 @@ def residuals(frames, light=None):
     return left - excused
 
 
-def block_means(levels, side):
-    """Return the mean levels of the blocks, and 0 for those that lack a pixel."""
-    squares = blocks(levels, side, 0)
-    return np.floor(squares.mean(axis=-1) + 0.5) * squares.all(axis=-1)
-
-
-def plane_residuals(frames, light):
-    """Return the residuals of the planes in this light, with three colours as their mean."""
-    levels, stills, white = (
-        frames.levels.astype(float),
-        frames.stills + 0 * light[:, :-1],
-        frames.scale.white,
-    )
-    lit, known = stills * light[:, :-1], levels * stills > 0
-    if levels.shape[1] >= 3:
-        levels[:, 0], lit[:, 0] = levels[:, :3].mean(axis=1), lit[:, :3].mean(axis=1)
-        stills[:, 0], known[:, 0] = stills[:, :3].min(axis=1), known[:, :3].all(axis=1)
-    backgrounds = np.minimum(lit, np.maximum(white, levels))
-    left = (levels - backgrounds) * known
-    left -= left.clip(0, (stills > 0.96 * white) * (white - backgrounds).clip(0))
-    slack = light[:, -1:] * backgrounds + black_errors(frames)
-    slack[:, 3:] = 0
-    return left - left.clip(-slack, slack)
-
-
-def summaries(frames, thorough=None):
-    """`thorough` holds the residuals of every plane, if the summaries are to be of those."""
-    grid, side = frames.grid, frames.grid.block
-    light = gains(frames.lighting, grid.cell, grid.height)
-    planes = plane_residuals(frames, light) if thorough is None else thorough.astype(float)
-    luma, spots = planes[:, :1], np.zeros(planes[:, :1].shape)
-    pairs = luma[..., 1:, :] + luma[..., :-1, :]
-    spots[..., :-1, :-1] = np.abs(pairs[..., 1:] + pairs[..., :-1]) / 4
-    if frames.scale.halved:
-        twos = np.maximum(np.abs(pairs[..., :-1]), np.abs(luma[..., :-1, 1:] + luma[..., :-1, :-1]))
-        spots[..., :-1, :-1] = np.maximum(spots[..., :-1, :-1], twos / 8**0.5)
-    squares, peaks = blocks(planes, side, 0), blocks(spots, side, 0).max(axis=-1)
-    means, pixels = squares.mean(axis=-1), np.sqrt((squares**2).mean(axis=-1))
-    if planes.shape[1] >= 3 and thorough is None:
-        ys, xs = (np.arange(n) * side + side // 2 for n in grid.blocks)
-        centres = light.take(ys, axis=2, mode="clip").take(xs, axis=3, mode="clip")
-        levels, stills = (block_means(x, side) for x in (frames.levels, frames.stills))
-        whole = residuals(replace(frames, levels=levels, stills=stills), centres)
-        whole = np.trunc(whole)
-        clipped = stills[:, :3].max(axis=1) * centres[:, 1].clip(1) > 0.96 * frames.scale.white
-        limited = means[:, 0].clip(whole[:, 0].clip(None, 0), whole[:, 0].clip(0))
-        excused = (means[:, 0] - limited) * clipped * (levels * stills)[:, :3].all(axis=1)
-        means[:, 0], means[:, 1:3] = means[:, 0] - excused, whole[:, 1:3]
-        pixels[:, 0], peaks[:, 0] = ((x[:, 0] - np.abs(excused)).clip(0) for x in (pixels, peaks))
+def summaries(residuals, side, halved):
+    squares = blocks(residuals, side, 0)
+    means = squares.mean(axis=-1)
     wide = means
     for axis in (2, 3):
         wide = ndimage.correlate1d(wide, [0.25, 0.5, 0.25], axis, mode="nearest")
+    luma, spots = residuals[:, :1].astype(float), np.zeros(residuals[:, :1].shape)
+    pairs = luma[..., 1:, :] + luma[..., :-1, :]
+    spots[..., :-1, :-1] = np.abs(pairs[..., 1:] + pairs[..., :-1]) / 4
+    if halved:
+        twos = np.maximum(np.abs(pairs[..., :-1]), np.abs(luma[..., :-1, 1:] + luma[..., :-1, :-1]))
+        spots[..., :-1, :-1] = np.maximum(spots[..., :-1, :-1], twos / 8**0.5)
+    pixels, peaks = np.sqrt((squares**2).mean(axis=-1)), blocks(spots, side, 0).max(axis=-1)
     return np.concatenate([means, wide, pixels, peaks], axis=1)
 
 

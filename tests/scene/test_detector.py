@@ -29,7 +29,7 @@ SCALE = Scale(np.zeros(1), np.full(1, 100.0), 10_000.0, 11_000.0, 100.0, False)
 @st.composite
 def comparisons(draw, stills=(1, 3)):
     rng, grid, channels = draw(rngs), draw(grids), draw(channel_counts)
-    missing = draw(st.sampled_from([0, 0.01]))
+    missing = draw(st.sampled_from([0, 0.05]))
     still = some_levels(rng, grid, channels, draw(st.sampled_from(stills)), missing)
     lighting = rng.uniform(0.9, 1.1, (3, channels + 1, grid.cells[0], grid.width))
     lighting[:, -1] = np.abs(lighting[:, -1] - 1) / 3
@@ -45,13 +45,8 @@ def comparisons(draw, stills=(1, 3)):
 def test_backgrounds_residuals_and_summaries(frames):
     np.testing.assert_allclose(frames.backgrounds(), naive.compare(frames)[0], atol=0.51)
     np.testing.assert_allclose(frames.residuals(), naive.residuals(frames), atol=1.01)
-    np.testing.assert_allclose(
-        frames.summaries(), naive.summaries(frames, frames.residuals()), 1e-4, 1e-2
-    )
-    channels = frames.levels.shape[1]
-    unwritten = [2 * channels + c for c in (1, 2) if channels >= 3]
-    both = frames.summaries(thorough=False), naive.summaries(frames)
-    np.testing.assert_allclose(*(np.delete(x, unwritten, axis=1) for x in both), 1e-4, 1.01)
+    expected = naive.summaries(frames.residuals(), frames.grid.block, frames.scale.halved)
+    np.testing.assert_allclose(frames.summaries(), expected, 1e-4, 1e-2)
 
 
 @given(comparisons(), rngs)

@@ -77,8 +77,7 @@ def test_enlarged_labels_fit_the_full_size_edges(height, width, top, left):
 @given(grids, channel_counts, rngs, st.sampled_from([0, 0.02, 0.3]))
 def test_survey(grid, channels, rng, missing):
     levels = some_levels(rng, grid, channels, missing=missing)
-    greys, colours, blocks = grid.survey(levels)
-    np.testing.assert_allclose(blocks, naive.block_means(levels, grid.block), atol=1)
+    greys, colours = grid.survey(levels)
     np.testing.assert_allclose(greys, naive.known_means(levels[:, :3], grid.radius).mean(1), 1e-5)
     np.testing.assert_allclose(colours, naive.known_means(levels, grid.cell), 1e-5)
 
