@@ -57,7 +57,7 @@ def test_a_window_is_cut_out_with_its_residuals(frames, rng):
     first = Lit(*(field[0] for field in frames.lit))
     differences, lit = cut_out(first, window, grid.cell, frames.scale.white, tolerances)
     inside = np.s_[0, :, top:, left : left + window.width]
-    np.testing.assert_allclose(differences, naive.residuals(frames)[inside], atol=1.01)
+    np.testing.assert_array_equal(differences, frames.residuals()[inside])
     expected = naive.opponent(frames.levels)[inside] - differences
     expected[0] = np.maximum(expected[0] - 2000, 50)
     np.testing.assert_allclose(lit, expected, atol=0.01)
