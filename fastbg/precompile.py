@@ -11,10 +11,10 @@ import numpy as np
 
 import fastbg
 from fastbg._core.arrays import Array, Progress
+from fastbg._core.lanes import BLOCK_VALUES
 from fastbg._core.threads import thread_limit
 from fastbg.datasets import Scene
 from fastbg.errors import ConvergenceWarning
-from fastbg.linalg.blocks import BLOCK_VALUES
 from fastbg.methods.table import METHODS, Kind
 from fastbg.online.scenes import FITS
 from fastbg.pictures import overlay

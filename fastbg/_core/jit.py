@@ -38,6 +38,9 @@ _PRANGE_ONLY.enabled = _PRANGE_ONLY.prange = True
 #: Seconds for which a kernel with no twin at hand waits for the pool.
 _PATIENCE = 2.0
 
+#: The limit on threads in a `sharing_lane`.
+_SHARING = -1
+
 _requested_threads: ContextVar[int | None] = ContextVar("fastbg_threads", default=None)
 _pool_lock = threading.Lock()
 # A worker that imports fastbg late may have inherited a pool that its parent started.
@@ -58,7 +61,7 @@ def thread_count() -> int:
     if _pool_inherited:
         return 1
     available: int = numba.config.NUMBA_NUM_THREADS
-    return min(_requested_threads.get() or available, available)
+    return max(min(_requested_threads.get() or available, available), 1)
 
 
 @contextmanager
@@ -78,6 +81,20 @@ def _start_pool() -> None:
     numba.get_num_threads()
     if start_method is None:
         multiprocessing.set_start_method(None, force=True)
+
+
+def lanes_can_share() -> bool:
+    """Tell whether several threads may be in parallel kernels at once."""
+    _start_pool()
+    return bool(numba.threading_layer() != "workqueue")
+
+
+@contextmanager
+def sharing_lane() -> Iterator[None]:
+    """Keep the kernels of a thread of our own on that thread, with no twins to be compiled."""
+    numba.set_num_threads(1)
+    with kernel_threads(_SHARING):
+        yield
 
 
 @contextmanager
@@ -158,6 +175,8 @@ def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def launch(*args: P.args, **kwargs: P.kwargs) -> R:
+        if _requested_threads.get() == _SHARING:
+            return run_parallel(*args, **kwargs)
         threads = thread_count()
         # A turn at the pool comes far sooner than a twin is compiled.
         patience = 0 if getattr(run_serial, "overloads", True) else _PATIENCE

@@ -13,8 +13,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from fastbg._core.arrays import Array, Progress
+from fastbg._core.lanes import spread
 from fastbg.kernels.shrink import sparse_step
-from fastbg.linalg.blocks import spread
 from fastbg.linalg.graphs import Graph
 from fastbg.linalg.layout import frame_spans
 from fastbg.linalg.lowrank import LowRankStep

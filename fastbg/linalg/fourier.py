@@ -5,7 +5,7 @@ import pyfftw
 
 from fastbg._core.arrays import Array
 from fastbg._core.jit import thread_count
-from fastbg.linalg.blocks import for_each, spans
+from fastbg._core.lanes import for_each, spans
 
 #: Values transformed at once: the tile and its spectrum stay in a core's own cache.
 _TILE_VALUES = 50_000

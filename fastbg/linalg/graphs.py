@@ -10,9 +10,9 @@ import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg._core.jit import lend_pool, thread_count
+from fastbg._core.lanes import BLOCK_VALUES, for_each, spans
 from fastbg._core.memory import require_memory
 from fastbg.kernels import graph, patches
-from fastbg.linalg.blocks import BLOCK_VALUES, for_each, spans
 from fastbg.linalg.spectral import gram, gram_bytes
 
 #: The paper's number of neighbours and side of a patch, in pixels.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg.linalg.blocks import BLOCK_VALUES, for_each, spans
+from fastbg._core.lanes import BLOCK_VALUES, for_each, spans
 
 
 def frame_spans(video: Array) -> list[slice]:

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg.linalg.blocks import for_each
+from fastbg._core.lanes import for_each
 from fastbg.linalg.spectral import Rule, Shrinker, column_blocks, left_singular, soft, wide
 
 #: Singular values under this share of the largest may be float32's rounding.

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg.linalg.blocks import BLOCK_VALUES, for_each, spans, spread
+from fastbg._core.lanes import BLOCK_VALUES, for_each, spans, spread
 
 #: `rule(values, step)` shrinks rows of descending singular values, and keeps their order.
 type Rule = Callable[[Array, float], Array]

@@ -7,8 +7,8 @@ import math
 
 from fastbg._core.arrays import Array, Progress
 from fastbg._core.jit import kernel_threads
+from fastbg._core.lanes import BLOCK_VALUES
 from fastbg.linalg.admm import Schedule, Solution, admm, distance, norm
-from fastbg.linalg.blocks import BLOCK_VALUES
 from fastbg.linalg.graphs import (
     NEIGHBOURS,
     PATCH_SIZE,

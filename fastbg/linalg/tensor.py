@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from fastbg._core.arrays import Array
 from fastbg._core.clip import Options
+from fastbg._core.lanes import spread
 from fastbg._core.memory import require_memory
 from fastbg._core.threads import thread_limit
 from fastbg.errors import InputError
-from fastbg.linalg.blocks import spread
 from fastbg.linalg.checks import finite_floats, require_weight
 from fastbg.linalg.fourier import TimeTransform
 from fastbg.linalg.lowrank import TubalStep

@@ -90,10 +90,13 @@ class Background:
 
     def render(self, frames: Array, motions: Array, out: Array) -> None:
         """Write the backgrounds of `(n, H, W, C)` frames, in their own units."""
-        for block in self.detail.canvas.frame.batches(len(frames)):
+
+        def render(block: slice) -> None:
             compared = self.light(self.register(self.scale.load(frames[block]), motions[block]))
             lit = self.detail.backgrounds(compared.backgrounds(), motions[block])
             self.scale.to_units(lit, frames[block], out[block])
+
+        list(self.detail.canvas.frame.map_batches(render, len(frames)))
 
     def picture(self) -> Array:
         """Return the still as an `(H, W, C)` picture in the frames' units."""

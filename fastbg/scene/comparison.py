@@ -41,10 +41,6 @@ class Comparison:
         levels, lighting, gains = self.levels[frames], self.lighting[frames], self.gains[frames]
         return Comparison(self.grid, self.scale, levels, stills, lighting, gains)
 
-    def parts(self) -> list[Comparison]:
-        """Cut the frames into batches that fit in cache."""
-        return [self.at(batch) for batch in self.grid.batches(len(self.levels))]
-
     @property
     def _operands(self) -> tuple[Array, Array, Array, int, float]:
         return self.levels, self.stills, self.lighting, self.grid.cell, float(self.scale.white)

@@ -172,10 +172,15 @@ def refit_noise(
     """Learn the noise anew without the objects, and what is `occupied`. Return where those are."""
     scale = sample.scale
     detector = Detector.of(noise, looks, sample.grid, scale, tuning.LEARNING.sensitivity)
-    found = (detector.read(part, ghosts=False, planes=["states"]) for part in sample.parts())
-    pairs = [(evidence.hidden(), evidence.summaries) for evidence in found]
-    hidden, summaries = map(np.concatenate, zip(*pairs, strict=True))
-    if occupied is not None:
-        hidden |= occupied
+    hidden = np.empty_like(sample.levels[:, 0], np.uint8)
+    summaries = np.empty((len(hidden), *noise.variances.shape), np.float32)
+
+    def look(batch: slice) -> None:
+        evidence = detector.read(sample.at(batch), ghosts=False, planes=["states"])
+        hidden[batch], summaries[batch] = evidence.hidden(), evidence.summaries
+        if occupied is not None:
+            hidden[batch] |= occupied[batch]
+
+    list(sample.grid.map_batches(look, len(hidden)))
     learnt = noise.learnt(summaries, sample.visible(hidden), scale, memory=1)
     return learnt.restrained(guess, scale), hidden

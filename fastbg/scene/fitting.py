@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -84,15 +85,17 @@ class _Reference:
     def alike(self, glimpses: list[Glimpse], most: int, texture: float) -> list[Glimpse]:
         """Return those of other views' frames that show this one."""
         near = np.flatnonzero(travel(self.guesses(glimpses), self.grid) < _BORROWED_TRAVEL)
-        glimpses, kept = [glimpses[i] for i in near[evenly(0, len(near), 2 * most)]], []
-        for block in self.grid.batches(len(glimpses)):
+        glimpses = [glimpses[i] for i in near[evenly(0, len(near), 2 * most)]]
+
+        def show_it(block: slice) -> Array:
             levels = self.scale.load(Frames(glimpses[block]))
             motions = self.locate(glimpses[block], self.grid.survey(levels))
             ratios = Ratios.of(
                 self.grid.survey(Canvas(self.grid).warp(levels, motions)), self.survey
             )
-            alike = ratios.resemblance(texture) >= STEADY
-            kept += [glimpse for glimpse, ok in zip(glimpses[block], alike, strict=True) if ok]
+            return ratios.resemblance(texture) >= STEADY
+
+        kept = list(compress(glimpses, chain(*self.grid.map_batches(show_it, len(glimpses)))))
         return [kept[i] for i in evenly(0, len(kept), most)]
 
 
@@ -174,8 +177,11 @@ def fit_view(
 def _on_canvas(frames: Frames, motions: Array, scale: Scale, canvas: Canvas) -> Array:
     grid = canvas.grid
     levels = np.empty((len(frames), frames[0].shape[2], grid.height, grid.width), np.uint16)
-    for block in grid.batches(len(frames)):
+
+    def lay(block: slice) -> None:
         levels[block] = canvas.lay(scale.load(frames[block]), motions[block])
+
+    list(grid.map_batches(lay, len(frames)))
     return levels
 
 

@@ -1,7 +1,7 @@
 """The units and the lengths in which the scene stage works, whatever the video's own."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 
 from fastbg._core.arrays import Array, cast
 from fastbg._core.clip import spread_sample, value_range
+from fastbg._core.lanes import map_batches
 from fastbg.kernels.halving import load_halved
 from fastbg.kernels.levels import TOP_LEVEL, Units, load_levels
 from fastbg.kernels.survey import CELL, survey
@@ -184,10 +185,10 @@ class Grid:
         """The rows and columns of blocks."""
         return -(-self.height // self.block), -(-self.width // self.block)
 
-    def batches(self, count: int) -> list[slice]:
-        """Cut `count` frames into batches that share evenly among threads."""
+    def map_batches[R](self, function: Callable[[slice], R], count: int) -> Iterator[R]:
+        """Yield a function of each batch of `count` frames, in order. Threads share the work."""
         size = 4 * max(1, min(_BLOCK_PIXELS // (4 * self.height * self.width), 16))
-        return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+        return map_batches(function, count, size)
 
     def survey(self, levels: Array) -> Survey:
         """Summarise `(n, C, H, W)` levels."""

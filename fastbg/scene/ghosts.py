@@ -55,11 +55,14 @@ def remove_ghosts(sample: Comparison, detector: Detector, steady: Array) -> Arra
     """
     votes, differences = np.empty((2, len(steady), *sample.levels.shape[2:]), bool)
     certainties = np.empty(len(steady), np.int64)
-    for block in sample.grid.batches(len(steady)):
+
+    def vote(block: slice) -> None:
         evidence = detector.read(sample.at(block), steady[block], planes=["states", "evidence"])
         certainties[block] = (evidence.states * (evidence.states <= GHOST)).max(axis=(1, 2))
         differences[block] = evidence.evidence > int(255 * tuning.OUTLINING.threshold)
         votes[block] = evidence.ghosts().view(bool)
+
+    list(sample.grid.map_batches(vote, len(steady)))
     occupied = _weigh_votes(sample, differences, votes) if _seconded(votes).any() else None
     pending = _seconded(votes)
     if not pending.any():

@@ -56,10 +56,14 @@ def masks_against(clip: Clip, backdrop: Array) -> Array:
     del sample
 
     labels = np.empty((frames, height, width), np.uint8)
-    for block in grid.batches(frames):
+
+    def label(block: slice) -> int:
         compared = compare(block)
         found = detector.read(compared).labels
         frames_now, least = clip.frames[block], clip.options.min_area
         finish_labels(found, compared.levels, frames_now, scale, least, labels[block], OBJECT)
-        clip.report(block.stop, frames)
+        return block.stop
+
+    for done in grid.map_batches(label, frames):
+        clip.report(done, frames)
     return labels.view(bool)

@@ -116,10 +116,15 @@ class SceneState:
     ) -> Array:
         """Write the labels of any number of frames, block by block, and return their motions."""
         motions, ghosts = np.empty_like(guesses), not self.trusted
-        for block in self.background.canvas.frame.batches(len(frames)):
-            motions[block] = self.observe(
-                frames[block], guesses[block], ghosts=ghosts, out=labels[block], kept=kept
-            ).alignment.motions
+
+        def label(batch: slice) -> int:
+            seen = self.observe(
+                frames[batch], guesses[batch], ghosts=ghosts, out=labels[batch], kept=kept
+            )
+            motions[batch] = seen.alignment.motions
+            return batch.stop
+
+        for done in self.background.canvas.frame.map_batches(label, len(frames)):
             if progress:
-                progress(block.stop, len(frames))
+                progress(done, len(frames))
         return motions

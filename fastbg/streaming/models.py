@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
+from threading import Lock
 
 import numpy as np
 
@@ -75,12 +76,14 @@ def _read_ahead(
     """Yield each frame's number, its run, and its time in the runs' count."""
     numbers: deque[int] = deque()
     latest: list[Array] = []
+    turn = Lock()  # a sample's frames are loaded in several lanes, and a reader serves one
 
     def load(picture: Callable[[], Array | None]) -> Array:
         # An unreadable frame has no mask to get, so any other can stand in for it.
-        if (image := picture()) is not None:
-            latest[:] = [frame_ready(image)]
-        return latest[0]
+        with turn:
+            if (image := picture()) is not None:
+                latest[:] = [frame_ready(image)]
+            return latest[0]
 
     def places(runs: list[Run]) -> Iterator[tuple[int, Run, int]]:
         while runs:

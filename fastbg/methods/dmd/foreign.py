@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from fastbg._core.clip import Clip, Common, Options, frame_layout, value_range
+from fastbg._core.lanes import spans
 from fastbg.device import namespace, to_host
 from fastbg.errors import InputError
-from fastbg.linalg.blocks import spans
 from fastbg.methods.dmd.pixels import DEVICE_BLOCK_VALUES, Pixels
 
 #: An object differs from the background by this share of the range, as a mean over the channels,

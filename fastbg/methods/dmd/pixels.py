@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from fastbg._core.arrays import Array
+from fastbg._core.lanes import BLOCK_VALUES, spans, spread
 from fastbg.device import namespace
 from fastbg.kernels.combine import add_weighted_rows
-from fastbg.linalg.blocks import BLOCK_VALUES, spans, spread
 
 #: Values in one block on a device: enough to fill a GPU, at 256 MB as float32.
 DEVICE_BLOCK_VALUES = 2**26

@@ -1,0 +1,53 @@
+"""Lanes: Python threads that each take whole pieces of a job. Kernels and NumPy release the GIL."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+
+from fastbg._core.jit import kernel_threads, lanes_can_share, sharing_lane, thread_count
+
+#: Values in one piece of work: they fit in cache, and outweigh the cost of a Python call.
+BLOCK_VALUES = 2**18
+
+
+def spans(count: int, size: int) -> list[slice]:
+    """Cut `range(count)` into slices of `size`. The last may be shorter."""
+    size = max(size, 1)
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def spread[T, R](
+    function: Callable[[T], R],
+    items: Sequence[T],
+    lane: Callable[[], AbstractContextManager[None]] = lambda: kernel_threads(1),
+) -> Iterator[R]:
+    """Yield `function(item)` in order, so that a sum does not depend on the thread count."""
+    threads = min(thread_count(), len(items))
+    if threads <= 1:
+        yield from map(function, items)
+        return
+
+    def alone(item: T) -> R:
+        with lane():
+            return function(item)
+
+    # A pool that outlived the call would hang after `fork`.
+    with ThreadPoolExecutor(threads, "fastbg-lane") as pool:
+        yield from pool.map(alone, items)
+
+
+def for_each[T](function: Callable[[T], object], items: Sequence[T]) -> None:
+    """Call `function` on every item, in parallel."""
+    list(spread(function, items))
+
+
+def map_batches[R](function: Callable[[slice], R], count: int, size: int) -> Iterator[R]:
+    """Yield a function of each batch of `count` frames. It must not depend on how they are cut.
+
+    Batches of half the `size` go to lanes, where the NumPy between two kernels is parallel too and
+    no thread waits for another. If they are too few, each kernel shares out a whole batch.
+    """
+    halves = spans(count, size // 2)
+    if len(halves) >= thread_count() > 1 and lanes_can_share():
+        return spread(function, halves, sharing_lane)
+    return map(function, spans(count, size))
