@@ -80,27 +80,26 @@ def cut_out(
     """Return a window's residuals, and its background above black, as `opponent` planes."""
     (channels, _, width), left = frame.levels.shape, np.uint64(window.left)
     size = window.height * window.width
-    both = np.empty((2, channels * size + _LANES), np.float32)
-    # Each row runs on into the next, to a whole number of vectors, and is then overwritten.
+    # Rows are worked on to a whole number of vectors. Each runs on into the next, which then
+    # overwrites that, and the last one into the next plane, which it must not.
     count = min(-(-window.width // _LANES) * _LANES, width - window.left)
-    residuals = np.empty((window.height, channels, count), np.float32)
-    for y in range(window.height):
-        row = row_at(frame.lighting, window.top + y, cell, white)
-        subtract_row(frame, row, window.left, count, residuals[y])
-    for c in range(channels):
-        for y in range(window.height):
-            first = np.uint64(c * size + y * window.width)
-            for x in range(count):
-                both[0, first + np.uint64(x)] = residuals[y, c, x]
-                both[1, first + np.uint64(x)] = frame.levels[c, window.top + y, left + np.uint64(x)]
-    changes = both[0, : channels * size].reshape(channels, size)
-    lit = both[1, : channels * size].reshape(channels, size)
-    for i in range(size if channels >= 3 else 0):
-        lit[0, i], lit[1, i], lit[2, i] = opponent(lit[0, i], lit[1, i], lit[2, i])
+    both = np.empty((2, channels, size), np.float32)
+    changes, lit, residuals = both[0], both[1], np.empty((channels, count), np.float32)
     least, black = np.float32(tolerances.pedestal / 2), np.float32(tolerances.black)
+    for y in range(window.height):
+        row, first = row_at(frame.lighting, window.top + y, cell, white), y * window.width
+        subtract_row(frame, row, window.left, count, residuals)
+        start, length = np.uint64(first), min(count, size - first)
+        for c in range(channels):
+            for x in range(length):
+                changes[c, start + np.uint64(x)] = residuals[c, x]
+                lit[c, start + np.uint64(x)] = frame.levels[c, row.y, left + np.uint64(x)]
+    for i in range(size if channels >= 3 else 0):
+        luma, warmth, tint = opponent(lit[0, i], lit[1, i], lit[2, i])
+        lit[0, i], lit[1, i], lit[2, i] = luma, warmth - changes[1, i], tint - changes[2, i]
     for i in range(size):
         lit[0, i] = max(lit[0, i] - changes[0, i] - black, least)
-    for c in range(1, channels):
+    for c in range(3 if channels >= 3 else 1, channels):
         for i in range(size):
             lit[c, i] = lit[c, i] - changes[c, i]
     shape = channels, window.height, window.width

@@ -1,4 +1,4 @@
-"""Medians over time."""
+"""Medians and quantiles over time."""
 
 import numpy as np
 
@@ -9,13 +9,19 @@ _UNKNOWN = np.float32(np.inf)
 
 
 @inner
-def _middle(rows: Array, out: Array) -> None:
-    """Write each column's lower median, leaving out infinities, or 0 if there is nothing else."""
+def _sort_columns(rows: Array) -> None:
     count, width = rows.shape
     for a in range(count):  # a sorting network, so that it vectorises across the columns
         for b in range(a + 1, count):
             for x in range(width):
                 rows[a, x], rows[b, x] = min(rows[a, x], rows[b, x]), max(rows[a, x], rows[b, x])
+
+
+@inner
+def _middle(rows: Array, out: Array) -> None:
+    """Write each column's lower median, leaving out infinities, or 0 if there is nothing else."""
+    count, width = rows.shape
+    _sort_columns(rows)
     for x in range(width):
         out[x] = 0
     for a in range((count + 1) // 2):
@@ -66,6 +72,27 @@ def median_of_columns(rows: Array, out: Array) -> None:
                 columns[i, row] = rows[row, first + i]
         for i in range(len(columns)):
             out[first + i] = np.nanmedian(columns[i])
+
+
+@kernel
+def quantiles_of_squares(values: Array, known: Array, shares: Array, out: Array) -> None:
+    """Write `(shares, planes, h, w)`: quantiles over a few `(planes, h, w)` of their squares.
+
+    Those that are not `known` are left out. If all are, the quantile is 0.
+    """
+    count, planes, height, width = values.shape
+    for task in prange(planes * height):
+        plane, y = divmod(np.int64(task), height)
+        rows, counts = np.empty((count, width), np.float32), np.zeros(width, np.int32)
+        for i in range(count):
+            for x in range(width):
+                square = values[i, plane, y, x] * values[i, plane, y, x]
+                rows[i, x] = square if known[i, y, x] else _UNKNOWN
+                counts[x] += known[i, y, x]
+        _sort_columns(rows)
+        for k in range(len(shares)):
+            for x in range(width):
+                out[k, plane, y, x] = rows[int(shares[k] * counts[x]), x] if counts[x] else 0
 
 
 @inner

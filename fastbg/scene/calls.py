@@ -91,6 +91,7 @@ def _detecting() -> Iterator[Call]:
 
 def _fitting() -> Iterator[Call]:
     yield call(median.median_of_chosen, u2(4), f4(2), i8(3), 1, f4(3))
+    yield call(median.quantiles_of_squares, f4(4), b1(3), f8(1), f4(4))
     yield call(regions.cover, u1(3), 1, 1, u1(3))
     yield call(residuals.learn_still, u2(4), f4(4), f4(4), 1, 1.0, u1(3), 1.0, f4(2))
     frame = residuals.Lit(u2(3), f4(3), f4(3), np.float32(1))

@@ -1,6 +1,7 @@
 """Frames held against their backgrounds."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -51,7 +52,7 @@ class Comparison:
         light_stills(*self._operands, backgrounds)
         return backgrounds
 
-    @property
+    @cached_property
     def lit(self) -> Lit:
         """The frames and their backgrounds, as kernels take them."""
         # The exposure was also applied to the pedestal, which no light touches.

@@ -16,7 +16,6 @@ from fastbg.scene import tuning
 from fastbg.scene.comparison import Comparison
 from fastbg.scene.detector import Detector
 from fastbg.scene.frames import evenly
-from fastbg.scene.noise import quantiles
 
 #: A place is steady if it changes by less than this share, beyond what the noise explains.
 _STEADY_CHANGE = 0.01
@@ -40,7 +39,8 @@ def steady_parts(greys: Array, exposures: Array) -> Array:
     blurred = np.empty_like(changes)
     for change, out in zip(changes, blurred, strict=True):
         box_blur(change, CELL // 2, out)
-    quiet = quantiles(spread_sample(blurred, 1000)[:, None], tuning.GUESSING.bare_share)[0][0]
+    probes = np.sort(spread_sample(blurred, 1000))  # NaN comes last
+    quiet = probes[int(tuning.GUESSING.bare_share * np.count_nonzero(probes == probes))]
     same = blurred < _STEADY_CHANGE + 2 * quiet
     steady = np.zeros(greys.shape, bool)
     steady[1:] = same

@@ -11,20 +11,13 @@ import numpy as np
 from fastbg._core.arrays import Array
 from fastbg.kernels.blocks import BLOCK, PIXEL, sum_squares
 from fastbg.kernels.filters import box_blur
+from fastbg.kernels.median import quantiles_of_squares
 from fastbg.scene import tuning
 from fastbg.scene.frames import Scale, enlarged
 from fastbg.scene.looks import PLACE, Looks, highest_nearby, sorted_around
 
 #: The lower quartile of the square of normal noise, and of the mean of a few such squares.
 _QUARTILE_OF_SQUARE, _QUARTILE_OF_MEAN = 0.1, 0.6
-
-
-def quantiles(values: Array, *shares: float) -> list[Array]:
-    """Return quantiles along the first axis, leaving out NaN, or 0 where all are NaN."""
-    ordered = np.sort(np.ascontiguousarray(np.moveaxis(values, 0, -1)))
-    counts = np.add.reduce(values == values, axis=0, dtype=np.uint32)
-    firsts = np.arange(0, ordered.size, len(values)).reshape(counts.shape)
-    return [np.nan_to_num(ordered.take(firsts + (s * counts).astype(np.intp))) for s in shares]
 
 
 def _blurred(planes: Array) -> Array:
@@ -60,9 +53,9 @@ class Noise(NamedTuple):
         If the noise is to be `even`, no block may be much noisier than most. What differs from a
         known still all the time is then an object, however large.
         """
-        rule, squares = tuning.GUESSING, summaries * summaries
-        squares += np.where(known, np.float32(0), np.float32(np.nan))[:, None]
-        quiet, bare = quantiles(squares, 0.25, rule.bare_share)
+        rule, both = tuning.GUESSING, np.empty((2, *summaries.shape[1:]), np.float32)
+        quantiles_of_squares(summaries, known, np.array([0.25, rule.bare_share]), both)
+        quiet, bare = both
         if len(summaries) > 3:
             means = PIXEL * (len(quiet) // 3)
             quiet[:means] /= _QUARTILE_OF_SQUARE
