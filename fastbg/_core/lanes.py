@@ -1,8 +1,11 @@
 """Lanes: Python threads that each take whole pieces of a job. Kernels and NumPy release the GIL."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, ExitStack, suppress
+from functools import partial
+from threading import Thread
 
 from fastbg._core.jit import kernel_threads, lanes_can_share, sharing_lane, thread_count
 
@@ -18,24 +21,40 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
+#: Sets how a lane's thread runs kernels.
+type Lane = Callable[[], AbstractContextManager[None]]
+_TWINS: Lane = partial(kernel_threads, 1)
+
+
 def spread[T, R](
-    function: Callable[[T], R],
-    items: Sequence[T],
-    lane: Callable[[], AbstractContextManager[None]] = lambda: kernel_threads(1),
+    function: Callable[[T], R], items: Sequence[T], lane: Lane = _TWINS
 ) -> Iterator[R]:
     """Yield `function(item)` in order, so that a sum does not depend on the thread count."""
-    threads = min(thread_count(), len(items))
-    if threads <= 1:
+    count = min(thread_count(), len(items))
+    if count <= 1:
         yield from map(function, items)
         return
+    # An executor would hang after `fork`, and refuse work once the main thread has ended.
+    jobs = deque((item, Future[R]()) for item in items)
+    outcomes = deque(outcome for _, outcome in jobs)
 
-    def alone(item: T) -> R:
-        with lane():
-            return function(item)
+    def work() -> None:
+        with suppress(IndexError):  # none is left
+            while True:
+                item, outcome = jobs.popleft()
+                try:
+                    with lane():
+                        outcome.set_result(function(item))
+                except BaseException as error:
+                    outcome.set_exception(error)
 
-    # A pool that outlived the call would hang after `fork`.
-    with ThreadPoolExecutor(threads, "fastbg-lane") as pool:
-        yield from pool.map(alone, items)
+    with ExitStack() as running:
+        for _ in range(count):
+            (thread := Thread(target=work, name="fastbg-lane")).start()
+            running.callback(thread.join)
+        running.callback(jobs.clear)
+        while outcomes:
+            yield outcomes.popleft().result()
 
 
 def for_each[T](function: Callable[[T], object], items: Sequence[T]) -> None:

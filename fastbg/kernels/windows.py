@@ -229,23 +229,31 @@ def _label_frame(
     gain: float,
     lengths: Lengths,
     rules: Rules,
-    states: Array,
-    evidences: Array,
-    labels: Array,
+    share: tuple[int, int],
+    outputs: tuple[Array, Array, Array],
 ) -> None:
-    radius, busy = lengths.radius, np.empty_like(frame.scores)
+    """Of so many shares of the windows, label one."""
+    states, evidences, labels = outputs
+    (mine, shares), radius, busy = share, lengths.radius, np.empty_like(frame.scores)
     for y in range(busy.shape[0]):
         for x in range(busy.shape[1]):
             busy[y, x] = frame.scores[y, x] > np.uint8(SCORE_UNIT * rules.grouping.body)
     dilate(busy, np.int64(1), np.int64(1))
     runs, groups, count = regions_of(busy)
     peaks = region_peaks(runs, groups, count, frame.scores)
-    for out in (states, evidences, labels):
+    for out in outputs:
         out.fill(0)
+    loads = np.zeros(shares, np.int64)
     for group in range(count):
         if peaks[group] <= SCORE_UNIT * rules.grouping.seed:
             continue
         own = runs_of(runs, groups, group)
+        lightest = 0
+        for other in range(shares):
+            lightest = other if loads[other] < loads[lightest] else lightest
+        loads[lightest] += _area(own)
+        if lightest != mine:
+            continue
         tolerances = _tolerances(frame, own, usual.brightness, gain, lengths, rules)
         blocks = _graded(frame, own, usual.brightness, gain, tolerances, rules.grouping)
         if not (tolerances.contrast and len(blocks)):
@@ -284,16 +292,18 @@ def label_frames(
 ) -> None:
     """Write each pixel's state and evidence, and its label. An output with no rows is left out.
 
+    If the outputs have several pictures for each frame, each gets a share of its windows.
     The rules come one by one, since a parallel loop takes no tuple of tuples.
     """
     (levels, stills, lighting, black_errors), (summaries, scores, disturbances, allowed) = (
         pixels,
         frames,
     )
-    for i in prange(len(levels)):
-        lit = Lit(levels[i], stills[np.int64(i) % len(stills)], lighting[i], black_errors[i])
+    shares = len(labels) // len(levels)
+    for task in prange(len(labels)):
+        i, share = divmod(np.int64(task), shares)
+        lit = Lit(levels[i], stills[i % len(stills)], lighting[i], black_errors[i])
         frame = Frame(summaries[i], scores[i], disturbances[i], allowed[i])
         rules = Rules(grouping, weighing, voting, shading, outlining)
-        _label_frame(
-            lit, frame, usual, float(gains[i]), lengths, rules, states[i], evidence[i], labels[i]
-        )
+        outputs = states[task], evidence[task], labels[task]
+        _label_frame(lit, frame, usual, float(gains[i]), lengths, rules, (share, shares), outputs)

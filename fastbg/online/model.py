@@ -73,6 +73,7 @@ class OnlineSTRPCA:
         check_threads(threads)
         self.frozen = frozen
         self._common = Options(sensitivity, min_area, data_range=data_range, threads=threads)
+        self._alone = replace(self._common, threads=1)
         self._options = SceneOptions.of(
             self._common, stabilize=stabilize, hold=hold, basis_update=basis_update, modes=modes
         )
@@ -116,7 +117,7 @@ class OnlineSTRPCA:
         picture = np.array(real_array(frame, "the frame"))  # cameras reuse their buffers
         dtype = getattr(frame, "dtype", None) if has_mask(frame) else None
         ready = self._checked(picture, dtype := dtype or picture.dtype)
-        common = replace(self._common, threads=frame_threads(picture.shape, self._common.threads))
+        common = self._alone if frame_threads(picture.shape, None) else self._common
         clip = Clip(ready, picture.ndim + 1, common, single=True)
         if ready.dtype.kind == "f" and np.isnan(np.fmax.reduce(ready, axis=None)):
             labels, shot = np.zeros(ready.shape[:3], np.uint8), Shot(range(1), None, IDENTITY[None])

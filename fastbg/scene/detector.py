@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastbg._core.arrays import Array
+from fastbg._core.jit import thread_count
 from fastbg.kernels.blocks import PIXEL, SCALES
 from fastbg.kernels.ghosts import GHOST, SEED
+from fastbg.kernels.outline import OBJECT, SHADOW
 from fastbg.kernels.regions import cover
 from fastbg.kernels.seeds import Usual, score_blocks
 from fastbg.kernels.windows import Frame, Lengths, label_frames
@@ -22,6 +24,8 @@ from fastbg.scene.noise import Noise
 REFITS = 3
 #: The frames that the noise is guessed from.
 GUESS_FRAMES = 24
+#: The most threads among which the windows of one frame are shared. Each fills its own pictures.
+_MOST_SHARES = 4
 #: The tolerances that the sensitivity divides.
 _TOLERANCES = "deviations", "shade", "floor", "contrast_share"
 
@@ -138,8 +142,9 @@ class Detector(NamedTuple):
         )
         allowed = np.empty((count, 0, 0), bool) if allowed is None else allowed
         lowered = {name: getattr(tuning.WEIGHING, name) / self.sensitivity for name in _TOLERANCES}
+        shares = min(max(thread_count() // count, 1), _MOST_SHARES)
         states, evidence, found = (
-            np.empty((count, grid.height * (name in planes), grid.width), np.uint8)
+            np.empty((count * shares, grid.height * (name in planes), grid.width), np.uint8)
             for name in Evidence._fields[:3]
         )
         label_frames(
@@ -157,6 +162,16 @@ class Detector(NamedTuple):
             evidence,
             found,
         )
+        if shares > 1:
+            states, evidence, found = (
+                join.reduce(plane.reshape(count, shares, *plane.shape[1:]), axis=1)
+                for join, plane in (
+                    (np.maximum, states),
+                    (np.maximum, evidence),
+                    (np.bitwise_or, found),
+                )
+            )
+            np.copyto(found, OBJECT, where=found > SHADOW)  # where it is both
         return Evidence(states, evidence, found, summaries, scores, grid.radius)
 
 
