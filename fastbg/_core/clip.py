@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from fastbg._core.arrays import Array, Progress
 from fastbg._core.labelled import has_mask, named_time_axis, time_first
+from fastbg._core.lanes import spans
 from fastbg._core.memory import require_memory
 from fastbg.errors import InputError
 
@@ -249,9 +250,10 @@ class Clip:
         if self.single or not isinstance(self.frames, np.ndarray):  # a copy, or on a device
             return 0
         count, height = self.frames.shape[:2]
-        total, rows = 0, spread_sample(np.arange(height), max(count, _CHECKED_ROWS))
-        for n, row in enumerate(rows.tolist() if count else ()):
-            total = zlib.crc32(self.frames[n % count, row, :_CHECKED_WIDTH].tobytes(), total)
+        rows = spread_sample(np.arange(height), max(count, _CHECKED_ROWS) if count else 0)
+        frames, total = np.arange(len(rows)) % max(count, 1), 0
+        for some in spans(len(rows), _CHECKED_ROWS):
+            total = zlib.crc32(self.frames[frames[some], rows[some], :_CHECKED_WIDTH], total)
         return total
 
     def report(self, done: int, total: int) -> None:
