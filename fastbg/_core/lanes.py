@@ -11,8 +11,8 @@ from fastbg._core.jit import kernel_threads, lanes_can_share, sharing_lane, thre
 
 #: Values in one piece of work: they fit in cache, and outweigh the cost of a Python call.
 BLOCK_VALUES = 2**18
-#: Frames differ in their cost, so lanes keep level only with several batches each.
-_BATCHES_IN_ONE = 4
+#: Up to so many, a lane does not repay its start, during which the kernels' idle threads spin.
+_BATCHES_A_LANE = 2
 
 
 def spans(count: int, size: int) -> list[slice]:
@@ -65,10 +65,10 @@ def for_each[T](function: Callable[[T], object], items: Sequence[T]) -> None:
 def map_batches[R](function: Callable[[slice], R], count: int, size: int) -> Iterator[R]:
     """Yield a function of each batch of `count` frames. It must not depend on how they are cut.
 
-    Small batches go to lanes, where the NumPy between two kernels is parallel too and no thread
-    waits for another. If they are too few, each kernel shares out a batch of the whole `size`.
+    Batches of half the `size` go to lanes, where the NumPy between two kernels is parallel too and
+    no thread waits for another. If they are few, each kernel shares out a whole batch.
     """
-    small = spans(count, size // _BATCHES_IN_ONE)
-    if len(small) >= thread_count() > 1 and lanes_can_share():
-        return spread(function, small, sharing_lane)
+    halves, threads = spans(count, size // 2), thread_count()
+    if threads > 1 and len(halves) > _BATCHES_A_LANE * threads and lanes_can_share():
+        return spread(function, halves, sharing_lane)
     return map(function, spans(count, size))
