@@ -99,16 +99,16 @@ class Linked(NamedTuple):
 
 
 class Linker:
-    """Takes masks in order."""
+    """Takes masks in order. If they are `penned`, objects stay in their regions."""
 
-    def __init__(self, zones: Zones, min_area: float) -> None:
+    def __init__(self, zones: Zones, min_area: float, *, penned: bool = False) -> None:
         height, width = zones.shape
         self._zones, self._min_area = zones, min_area / math.prod(zones.scale)
         self._runs = np.empty((height * (width + 1) // 2, 3), np.int32)
         self._labels = np.empty(len(self._runs), np.int32)
         self.tracks = np.zeros(0, TRACK)
         self.scatter = np.zeros(LOOKS)
-        self._serial, self._period = 0, 0.0
+        self._serial, self._period, self._penned = 0, 0.0, penned
 
     def step(self, mask: Array, frame: Array | None, period: float, settled: int) -> Linked:
         """Take a uint8 mask, and perhaps its `(H, W, C)` frame, `period` seconds after the last."""
@@ -125,7 +125,7 @@ class Linker:
         patience = int(min(max(_PATIENCE, _PATIENT_SECONDS / (period or 1)), _MOST_PATIENCE))
         tracks = np.zeros(len(self.tracks) + len(blobs), TRACK)
         tracks[: len(self.tracks)], rows = self.tracks, np.zeros(len(tracks), ROW)
-        step = Step(height, width, pace, reach, settled, patience, self._serial)
+        step = Step(height, width, pace, reach, settled, patience, self._serial, self._penned)
         link(tracks, blobs, runs, labels, step, LINKING, self.scatter, rows)
         self._serial = max(self._serial, int(tracks["serial"].max()))
         limits = np.where(tracks["cut"], _LEAVING * patience, patience) * (
@@ -184,7 +184,7 @@ def linking_calls(frame: Array) -> list[Call]:
     """Return the kernels that a `Linker` calls for frames like this one, the slowest first."""
     tracks, blobs, rows = (np.zeros(1, dtype) for dtype in (TRACK, BLOB, ROW))
     runs, labels, mask = np.empty((1, 3), "i4"), np.empty(1, "i4"), np.empty((1, 1), "u1")
-    step, scatter = Step(1, 1, 1.0, 1.0, 1, 1, 1), np.empty(LOOKS)
+    step, scatter = Step(1, 1, 1.0, 1.0, 1, 1, 1, True), np.empty(LOOKS)
     return [
         Call.of(link, tracks, blobs, runs, labels, step, LINKING, scatter, rows),
         Call.of(measure_looks, runs, labels, mask, frame_ready(frame), blobs),

@@ -90,10 +90,9 @@ class Monitor:
             regions = Zones.of(shape, regions, ignore, source_shape or shape)
         self.zones = regions
         self.lines = read_lines(lines, self.zones.source_shape)
-        self._linker = Linker(self.zones, min_area)
-        self._identities = Identities(
-            self.zones, min_duration, _count(count, per_region, self.zones)
-        )
+        counted = _count(count, per_region, self.zones)
+        self._linker = Linker(self.zones, min_area, penned=bool(counted and counted.per_region))
+        self._identities = Identities(self.zones, min_duration, counted)
         self._events = EventFinder(max_gap)
         self._travel = Travel(self.zones.source_shape)
         self._meter = TrackMeter(pixel_size(scale), self.zones.names)

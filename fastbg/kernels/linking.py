@@ -130,7 +130,7 @@ def link(
     for t in range(known):
         if partners[t] == NONE and tracks[t].seen >= max(step.settled, ESTABLISHED):
             b = find_host(tracks[t], blobs, claimed, runs, labels, rule)
-            if b >= 0 and may_enter(tracks[t], blobs[b]):
+            if b >= 0 and may_enter(tracks[t], blobs[b], step):
                 if owners[b] != NONE and tracks[owners[b]].seen < step.settled:
                     partners[owners[b]], owners[b] = NONE, NONE
                 partners[t], following[t], owners[b] = b, owners[b], t

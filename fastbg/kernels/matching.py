@@ -92,7 +92,7 @@ def find_offers(
         for b in near[: find_near(cells, track, wide, tall, near)]:
             blob = blobs[b]
             distance = squared_distance(blob.x - track.x, blob.y - track.y, xx, xy, yy)
-            if distance < rule.gate and may_enter(track, blob):
+            if distance < rule.gate and may_enter(track, blob, step):
                 growth = abs(math.log(blob.area / track.area))
                 growth *= 0.5 if track.cut or is_cut(blob, step) else 1.0
                 cost = 2 * math.log(1 + distance / 2) + rule.size_cost * growth

@@ -93,6 +93,7 @@ class Step(NamedTuple):
     settled: int  #: sightings in a row, after which a track outlives a miss
     patience: int  #: misses that it outlives
     serial: int  #: the last that was given
+    penned: bool  #: whether each region is an arena, which nothing leaves
 
 
 @inner
@@ -101,12 +102,13 @@ def is_cut(blob: Record, step: Step) -> bool:
 
 
 @inner
-def may_enter(track: Record, blob: Record) -> bool:
+def may_enter(track: Record, blob: Record, step: Step) -> bool:
     """Only an object that touches its last place changes region: no fly jumps to the next dish."""
     x, y = track.x - track.vx, track.y - track.vy
     wide, tall = 2 * math.sqrt(track.xx), 2 * math.sqrt(track.yy)
     across = blob.left - wide <= x <= blob.right + wide
-    return blob.region == track.region or (across and blob.top - tall <= y <= blob.bottom + tall)
+    touches = across and blob.top - tall <= y <= blob.bottom + tall
+    return blob.region == track.region or (touches and not step.penned)
 
 
 @inner

@@ -182,3 +182,13 @@ def test_each_fly_that_walks_has_one_identity(footage):
     seen = sorted(track.frames_seen for track in tracks + monitor.finish().tracks)
     # The others are a fly that stirs in place, and reflections in the tubes.
     assert min(seen[-17:]) > 1190 and sum(seen[:-17]) < 600
+
+
+@pytest.mark.parametrize("gap", [0, 4])
+def test_an_identity_of_an_arena_never_leaves_it(gap):
+    masks = np.zeros((60, 80, 100), bool)
+    for t, mask in enumerate(masks):  # as when a reflection walks on beyond the wall
+        mask[10 + t : 18 + t, 10:18] = True
+    regions = {"a": [(0, 0), (100, 40 - gap / 2)], "b": [(0, 40 + gap / 2), (100, 80)]}
+    rows = fastbg.find_objects(masks, regions=regions, count=1, per_region=True)
+    assert {(row.id, row.region) for row in rows} == {(1, "a"), (2, "b")}
