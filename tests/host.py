@@ -44,6 +44,7 @@ def digest(threads=None):
     online = np.array([model.update(frame).mask for frame in video])
     assert result.mask.any()
     arrays = result.mask, result.background, online, fastbg.segment(video, result.still)
+    arrays += (result.model.detect(np.tile(video, (4, 1, 1, 1)), threads=threads).mask,)  # in lanes
     return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
 

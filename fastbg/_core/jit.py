@@ -83,10 +83,14 @@ def _start_pool() -> None:
         multiprocessing.set_start_method(None, force=True)
 
 
-def lanes_can_share() -> bool:
-    """Tell whether several threads may be in parallel kernels at once."""
+def sharing_lanes() -> int:
+    """Return how many threads may be in parallel kernels at once, within the host's limit."""
+    if thread_count() == 1:
+        return 1
     _start_pool()
-    return bool(numba.threading_layer() != "workqueue")
+    if numba.threading_layer() == "workqueue":
+        return 1
+    return min(thread_count(), int(numba.get_num_threads()))
 
 
 @contextmanager

@@ -3,11 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, ExitStack, suppress
-from functools import partial
+from contextlib import ExitStack, suppress
 from threading import Thread
 
-from fastbg._core.jit import kernel_threads, lanes_can_share, sharing_lane, thread_count
+from fastbg._core.jit import kernel_threads, sharing_lane, sharing_lanes, thread_count
 
 #: Values in one piece of work: they fit in cache, and outweigh the cost of a Python call.
 BLOCK_VALUES = 2**18
@@ -21,16 +20,14 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-#: Sets how a lane's thread runs kernels.
-type Lane = Callable[[], AbstractContextManager[None]]
-_TWINS: Lane = partial(kernel_threads, 1)
-
-
 def spread[T, R](
-    function: Callable[[T], R], items: Sequence[T], lane: Lane = _TWINS
+    function: Callable[[T], R], items: Sequence[T], *, sharing: bool = False
 ) -> Iterator[R]:
-    """Yield `function(item)` in order, so that a sum does not depend on the thread count."""
-    count = min(thread_count(), len(items))
+    """Yield `function(item)` in order, so that a sum does not depend on the thread count.
+
+    Lanes run the one-thread builds of kernels, unless they are `sharing` the parallel ones.
+    """
+    count = min(sharing_lanes() if sharing else thread_count(), len(items))
     if count <= 1:
         yield from map(function, items)
         return
@@ -43,7 +40,7 @@ def spread[T, R](
             while True:
                 item, outcome = jobs.popleft()
                 try:
-                    with lane():
+                    with sharing_lane() if sharing else kernel_threads(1):
                         outcome.set_result(function(item))
                 except BaseException as error:
                     outcome.set_exception(error)
@@ -68,7 +65,7 @@ def map_batches[R](function: Callable[[slice], R], count: int, size: int) -> Ite
     Batches of half the `size` go to lanes, where the NumPy between two kernels is parallel too and
     no thread waits for another. If they are few, each kernel shares out a whole batch.
     """
-    halves, threads = spans(count, size // 2), thread_count()
-    if threads > 1 and len(halves) > _BATCHES_A_LANE * threads and lanes_can_share():
-        return spread(function, halves, sharing_lane)
+    halves, lanes = spans(count, size // 2), sharing_lanes()
+    if lanes > 1 and len(halves) > _BATCHES_A_LANE * lanes:
+        return spread(function, halves, sharing=True)
     return map(function, spans(count, size))

@@ -129,3 +129,13 @@ def test_only_objects_below_the_least_area_are_dropped(shape, rng, least):
     expected = labels * ~small
     regions.drop_small(labels, OBJECT, float(least))
     np.testing.assert_array_equal(labels, expected)
+
+
+@pytest.mark.parametrize("size", [4095, 4096, 4097, 8192])
+@pytest.mark.parametrize(("start", "stop"), [(0, None), (4090, 4096), (4095, None), (-1, None)])
+def test_a_run_may_start_or_end_where_a_stretch_of_the_search_does(size, start, stop):
+    row = np.zeros((1, size), np.uint8)
+    row[0, start:stop] = 1
+    marked = np.flatnonzero(row)
+    expected = [[0, marked[0], marked[-1] + 1]] if len(marked) else []
+    assert regions.regions_of(row)[0].tolist() == expected

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from fastbg.kernels.ages import age_pixels
-from fastbg.kernels.median import median_of_chosen, select
+from fastbg.kernels.median import median_of_chosen, quantiles_of_squares, select
 from fastbg.kernels.sums import dot, total
 from fastbg.kernels.survey import CELL, recurrence, texture_match
 from fastbg.scene.camera import (
@@ -215,3 +215,14 @@ def test_sums_are_rounded_only_once(size, rng):
 def test_select(size, share, rng):
     values = rng.integers(-5, 20, size).astype(np.float32)
     assert compiled_select(values, share) == np.sort(values)[int(share * size)]
+
+
+@given(st.integers(1, 24), grids, rngs)
+def test_quantiles_of_squares_leave_out_what_is_not_known(count, grid, rng):
+    values = rng.normal(size=(count, 2, *grid.blocks)).astype(np.float32)
+    known, shares = rng.random((count, *grid.blocks)) < 0.7, np.array([0.1, 0.25, 0.9])
+    out = np.empty((3, *values.shape[1:]), np.float32)
+    quantiles_of_squares(values, known, shares, out)
+    for k, plane, y, x in np.ndindex(out.shape):
+        squares = sorted(values[known[:, y, x], plane, y, x] ** 2) or [0]
+        assert out[k, plane, y, x] == squares[int(shares[k] * len(squares))]

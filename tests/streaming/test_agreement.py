@@ -111,3 +111,11 @@ def test_online_parts_have_the_models_shadows():
     assert np.array_equal(
         np.concatenate([p.shadow for p in fastbg.stream(video, "online")]), expected
     )
+
+
+def test_a_large_shaking_file_gives_the_masks_of_the_call_in_memory():
+    """Its sample is converted from the decoder's frames in several lanes at once."""
+    path = write_video("a.mp4", Scene(20, 600, 1000, jitter=4.0).video, "libx264", "yuv420p")
+    expected = fastbg.strpca(fastbg.read(path), threads=1).mask
+    assert expected.any()
+    np.testing.assert_array_equal(streamed(path), expected)
