@@ -1,4 +1,7 @@
-"""Split video into background and moving objects by low-rank methods."""
+"""Split video into background and moving objects by low-rank methods.
+
+The examples in the docstrings assume `import fastbg` and `import numpy as np`.
+"""
 
 import lazy_loader
 

@@ -68,6 +68,13 @@ def separate(
         method: The name of a batch method.
         chunk: Frames in a task. By default, as many as fit a fixed amount of memory.
         **options: The method's options.
+
+    Examples:
+        >>> import dask.array, fastbg.dask
+        >>> video = fastbg.datasets.Scene(40, 48, 64).video
+        >>> lazy = fastbg.dask.separate(dask.array.from_array(video), chunk=16)
+        >>> lazy.mask.chunks[0], np.array_equal(lazy.mask.compute(), fastbg.strpca(video).mask)
+        ((16, 16, 8), True)
     """
     still = options.pop("still", None)
     plan = _batch(Plan(method, options, chunk, still=still))
@@ -115,6 +122,14 @@ def stream(
         keep: The arrays of each `Part` to bring back.
         chunk: Frames in a task. By default, as in `fastbg.stream`.
         **options: The method's options, and those of `fastbg.Source`.
+
+    Examples:
+        >>> import distributed, fastbg.dask
+        >>> video = fastbg.datasets.Scene(40, 48, 64).video
+        >>> local = dict(host="tcp://127.0.0.1", dashboard_address="127.0.0.1:0", processes=False)
+        >>> with distributed.Client(**local) as client:
+        ...     [part.mask.shape for part in fastbg.dask.stream(client, video, chunk=20)]
+        [(20, 48, 64), (20, 48, 64)]
     """
     names = {keep} if isinstance(keep, str) else set(keep)
     if unknown := sorted(names - set(_ARRAYS)):

@@ -48,7 +48,13 @@ def check_device(name: str) -> None:
 
 
 def to_device(array: Array, name: str) -> Any:
-    """Return a NumPy array on the named device, as a PyTorch tensor. For "cpu", return it as is."""
+    """Return a NumPy array on the named device, as a PyTorch tensor. For "cpu", return it as is.
+
+    Examples:
+        >>> video = np.zeros((3, 8, 8, 3), np.uint8)
+        >>> fastbg.device.to_device(video, "cpu") is video  # "cuda" gives a tensor
+        True
+    """
     check_device(name)
     if name == "cpu":
         return array
@@ -60,7 +66,13 @@ def to_device(array: Array, name: str) -> Any:
 
 
 def to_host(array: Any) -> Array:
-    """Return an array of any library and device as a NumPy array."""
+    """Return an array of any library and device as a NumPy array.
+
+    Examples:
+        >>> array = fastbg.device.to_device(np.arange(3), "cpu")  # or "cuda"
+        >>> fastbg.device.to_host(array)
+        array([0, 1, 2])
+    """
     if not is_foreign(array):
         return np.asarray(array)
     import array_api_compat

@@ -29,6 +29,11 @@ class Score:
         false_alarms: Background taken for foreground (false positives).
         misses: Foreground not found (false negatives).
         rejections: Background left alone (true negatives).
+
+    Examples:
+        >>> pooled = fastbg.metrics.Score(hits=2, misses=1) + fastbg.metrics.Score(hits=1)
+        >>> pooled.recall, pooled.precision
+        (0.75, 1.0)
     """
 
     hits: int = 0
@@ -99,6 +104,10 @@ def score(masks: ArrayLike, truth: ArrayLike) -> Score:
             foreground, so that the shadow labels of CDnet (50) and OpenCV (127) are not.
         truth: Of the same shape. Booleans, 0 and 1, or CDnet's labels: 255 is foreground,
             0 and 50 are background, and 85 and 170 are not scored.
+
+    Examples:
+        >>> fastbg.metrics.score(masks=[1, 1, 0, 0, 1], truth=[255, 50, 255, 0, 170])
+        Score(hits=1, false_alarms=1, misses=1, rejections=1)
     """
     found, labels = real_array(masks, "the mask"), real_array(truth, "the truth")
     if found.shape != labels.shape:

@@ -18,6 +18,12 @@ def convergence(result: Separation, axes: Axes | None = None) -> Axes:
     Args:
         result: From an iterative method, such as `pcp`.
         axes: Where to draw. By default, in a new pyplot figure.
+
+    Examples:
+        >>> result = fastbg.pcp(fastbg.datasets.planted(80, 80, rank=2).matrix)
+        >>> axes = fastbg.plot.convergence(result)
+        >>> [line.get_label() for line in axes.lines]
+        ['residual', 'change', 'tolerance']
     """
     if not result.history:
         raise InputError(f"{result.method} left no iterations to plot; try a solver such as pcp")
@@ -40,6 +46,12 @@ def spectrum(result: DMDSeparation, axes: Axes | None = None) -> Axes:
     Args:
         result: From `dmd` or `cdmd`.
         axes: Where to draw. By default, in a new pyplot figure.
+
+    Examples:
+        >>> video = fastbg.datasets.Scene(40, 48, 64).video
+        >>> axes = fastbg.plot.spectrum(fastbg.dmd(video, rank=10, selection="zero"))
+        >>> [len(points.get_offsets()) for points in axes.collections]  # all modes, and the ringed
+        [10, 1]
     """
     if not isinstance(result, DMDSeparation):
         raise InputError(f"{result.method} has no spectrum; pass a result of dmd or cdmd")

@@ -43,6 +43,12 @@ def warmup(*, common: bool = False, progress: Progress | None = None) -> None:
     Args:
         common: Compile only what `strpca`, `OnlineSTRPCA` and `fastbg run` need for uint8.
         progress: Called as `progress(done, total)`. Raise in it to cancel.
+
+    Examples:
+        >>> shares = []
+        >>> fastbg.warmup(common=True, progress=lambda done, total: shares.append(done / total))
+        >>> shares[-1]
+        1.0
     """
     jobs = [(threads, job) for threads in (None, 1) for job in _jobs(common)]
     with warnings.catch_warnings():

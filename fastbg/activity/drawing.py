@@ -34,7 +34,14 @@ def _label(text: str, colour: tuple[int, ...], size: int) -> Any:
 
 
 class Annotator:
-    """Draws what a `Monitor` watches and finds. Give it the frames in order, for the trails."""
+    """Draws what a `Monitor` watches and finds. Give it the frames in order, for the trails.
+
+    Examples:
+        >>> monitor = fastbg.activity.Monitor((48, 64), lines={"gate": [(32, 0), (32, 48)]})
+        >>> picture = fastbg.activity.Annotator(monitor).draw(np.zeros((48, 64, 3), np.uint8))
+        >>> picture[40, 32].tolist(), picture[40, 10].tolist()  # on the line, and beside it
+        ([255, 230, 0], [0, 0, 0])
+    """
 
     def __init__(self, monitor: Monitor) -> None:
         from PIL import Image, ImageDraw

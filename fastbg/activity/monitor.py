@@ -59,6 +59,14 @@ class Monitor:
         source_shape: The video's `(H, W)`, if the masks were made from a resized copy. Regions,
             `min_area` and all results are then in the video's pixels.
         outage: No object or event lasts over a gap of more seconds between two masks.
+
+    Examples:
+        >>> masks = np.zeros((100, 48, 64), bool)
+        >>> masks[40:60, 10:30, 10:30] = True
+        >>> monitor = fastbg.activity.Monitor((48, 64))
+        >>> found = [monitor.update(masks[:50]), monitor.update(masks[50:]), monitor.finish()]
+        >>> [(event.start_frame, event.end_frame) for each in found for event in each.events]
+        [(40, 59)]
     """
 
     def __init__(

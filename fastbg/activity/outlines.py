@@ -23,7 +23,15 @@ _SLIP, _OTHER_SIZE = 1.1, 1.45
 
 
 def circle(x: float, y: float, radius: float) -> Array:
-    """Return a circle as a polygon, to use as a region."""
+    """Return a circle as a polygon, to use as a region.
+
+    Examples:
+        >>> masks = np.zeros((1, 48, 64), bool)
+        >>> masks[0, 20:28, 12:20] = masks[0, 20:28, 50:58] = True
+        >>> dish = fastbg.activity.circle(16, 24, radius=12)
+        >>> [(seen.region, seen.x) for seen in fastbg.find_objects(masks, regions={"dish": dish})]
+        [('dish', 16.0)]
+    """
     if not radius > 0:
         raise InputError(f"the radius is {radius}; pass a number above 0")
     angles = np.linspace(0, 2 * np.pi, _CIRCLE_CORNERS, endpoint=False)

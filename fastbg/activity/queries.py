@@ -42,6 +42,12 @@ def find_objects(
         times: Each frame's time in seconds. By default they follow from `rate`, which is 25.
         video: The frames, so that objects are also told apart by their looks.
         **options: `regions`, `ignore`, `min_area`, `count` and the others of `Monitor`.
+
+    Examples:
+        >>> masks = np.zeros((3, 48, 64), bool)
+        >>> masks[:, 10:20, 30:36] = True
+        >>> [(seen.frame, seen.id, seen.x, seen.area) for seen in fastbg.find_objects(masks)]
+        [(0, 1, 33.0, 60), (1, 1, 33.0, 60), (2, 1, 33.0, 60)]
     """
     return _watch(masks, times, video, options).objects
 
@@ -56,6 +62,12 @@ def find_events(
     """Return the stretches of time with objects, for each region, in order of start.
 
     The arguments are those of `find_objects`.
+
+    Examples:
+        >>> masks = np.zeros((100, 48, 64), bool)
+        >>> masks[10:20, 10:30, 10:30] = masks[70:90, 20:40, 40:60] = True
+        >>> [(event.start_frame, event.end_frame) for event in fastbg.find_events(masks)]
+        [(10, 19), (70, 89)]
     """
     return sorted(_watch(masks, times, video, options).events)
 
@@ -70,6 +82,14 @@ def find_tracks(
     """Return each identity's times, distance, speed and time in each region, in order of identity.
 
     The arguments are those of `find_objects`. `scale="0.5cm"` gives real units.
+
+    Examples:
+        >>> masks = np.zeros((21, 48, 64), bool)
+        >>> for t in range(21):
+        ...     masks[t, 20:28, 2 * t : 2 * t + 8] = True  # 40 pixels in all
+        >>> (track,) = fastbg.find_tracks(masks, scale="0.5cm")
+        >>> track.frames_seen, round(track.distance), track.unit
+        (21, 20, 'cm')
     """
     return sorted(_watch(masks, times, video, options, tracks=True).tracks)
 
@@ -86,6 +106,13 @@ def find_crossings(
 
     `lines` is a text file, or the two `(x, y)` ends of each line by its name. The other arguments
     are those of `find_objects`.
+
+    Examples:
+        >>> masks = np.zeros((21, 48, 64), bool)
+        >>> for t in range(21):
+        ...     masks[t, 20:28, 2 * t : 2 * t + 8] = True
+        >>> fastbg.find_crossings(masks, lines={"gate": [(23, 0), (23, 48)]})
+        [Crossing(line='gate', direction='right', id=1, frame=10, time=0.4)]
     """
     crossings = _watch(masks, times, video, options, lines=lines).crossings
     return sorted(crossings, key=lambda crossing: crossing.frame)

@@ -39,7 +39,7 @@ def spreadsheet_text(text: str) -> str:
 
 
 class Table:
-    """Turns records into the text of a file, a chunk at a time. Store it as UTF-8.
+    r"""Turns records into the text of a file, a chunk at a time. Store it as UTF-8.
 
     Args:
         record: `Sighting`, `Event`, `Track` or `Crossing`.
@@ -50,6 +50,13 @@ class Table:
 
     Attributes:
         header: The text that starts the file.
+
+    Examples:
+        >>> table = fastbg.activity.Table(fastbg.activity.Crossing, "csv")
+        >>> table.header
+        'line,direction,id,frame,time\n'
+        >>> table.lines([fastbg.activity.Crossing("gate", "left", id=1, frame=10, time=0.4)])
+        'gate,left,1,10,0.4\n'
     """
 
     def __init__(
@@ -101,28 +108,61 @@ def csv_text(rows: Iterable[Iterable[Any]]) -> str:
 def write_objects(
     path: str | os.PathLike[str], objects: Sequence[Sighting], *, overwrite: bool = False
 ) -> None:
-    """Write sightings as `.csv`, `.jsonl` or MOTChallenge `.txt`, by the path's suffix."""
+    """Write sightings as `.csv`, `.jsonl` or MOTChallenge `.txt`, by the path's suffix.
+
+    Examples:
+        >>> masks = np.zeros((1, 48, 64), bool)
+        >>> masks[0, 10:20, 30:36] = True
+        >>> fastbg.activity.write_objects("objects.txt", fastbg.find_objects(masks))
+        >>> np.loadtxt("objects.txt", int, delimiter=",")[:6].tolist()  # frame, id and box, from 1
+        [1, 1, 31, 11, 6, 10]
+    """
     _write(Path(path), Sighting, objects, {seen.region for seen in objects}, overwrite)
 
 
 def write_events(
     path: str | os.PathLike[str], events: Sequence[Event], *, overwrite: bool = False
 ) -> None:
-    """Write events as `.csv` or `.jsonl`, by the path's suffix."""
+    """Write events as `.csv` or `.jsonl`, by the path's suffix.
+
+    Examples:
+        >>> masks = np.zeros((30, 48, 64), bool)
+        >>> masks[10:20, 10:30, 10:30] = True
+        >>> fastbg.activity.write_events("events.csv", fastbg.find_events(masks))
+        >>> table = np.genfromtxt("events.csv", delimiter=",", names=True)
+        >>> table[["start_time", "end_time", "peak_area"]].tolist()
+        (0.4, 0.76, 400.0)
+    """
     _write(Path(path), Event, events, {event.region for event in events}, overwrite)
 
 
 def write_tracks(
     path: str | os.PathLike[str], tracks: Sequence[Track], *, overwrite: bool = False
 ) -> None:
-    """Write tracks as `.csv` or `.jsonl`, by the path's suffix."""
+    """Write tracks as `.csv` or `.jsonl`, by the path's suffix.
+
+    Examples:
+        >>> masks = np.zeros((30, 48, 64), bool)
+        >>> masks[:, 10:20, 10:20] = masks[20:, 30:40, 40:50] = True
+        >>> fastbg.activity.write_tracks("tracks.csv", fastbg.find_tracks(masks))
+        >>> np.genfromtxt("tracks.csv", delimiter=",", names=True)["frames_seen"].tolist()
+        [30.0, 10.0]
+    """
     _write(Path(path), Track, tracks, tracks[0].time_in if tracks else (), overwrite)
 
 
 def write_crossings(
     path: str | os.PathLike[str], crossings: Sequence[Crossing], *, overwrite: bool = False
 ) -> None:
-    """Write crossings as `.csv` or `.jsonl`, by the path's suffix."""
+    """Write crossings as `.csv` or `.jsonl`, by the path's suffix.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> crossing = fastbg.activity.Crossing("gate", "left", id=1, frame=10, time=0.4)
+        >>> fastbg.activity.write_crossings("crossings.csv", [crossing])
+        >>> Path("crossings.csv").read_text().splitlines()
+        ['line,direction,id,frame,time', 'gate,left,1,10,0.4']
+    """
     _write(Path(path), Crossing, crossings, {crossing.line for crossing in crossings}, overwrite)
 
 

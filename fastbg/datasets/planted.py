@@ -28,6 +28,11 @@ def planted(
             variance 1.
         corrupt: The share of entries that get an error, uniform between -10 and 10.
         seed: The same seed gives the same matrix.
+
+    Examples:
+        >>> matrix, low_rank, sparse = fastbg.datasets.planted(50, 40, rank=3, corrupt=0.1)
+        >>> print(matrix.shape, np.linalg.matrix_rank(low_rank), np.count_nonzero(sparse))
+        (50, 40) 3 200
     """
     if not 1 <= rank <= min(rows, columns):
         raise InputError(f"rank is {rank}; a {rows}x{columns} matrix takes 1 to its shorter side")

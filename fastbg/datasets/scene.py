@@ -72,6 +72,11 @@ class Scene:
         roll: The deviation of the camera's rotation, in degrees.
         pan: How far the camera pans over the video, in frame widths.
         zoom: The magnification at the end, 1 or more.
+
+    Examples:
+        >>> scene = fastbg.datasets.Scene(40, 48, 64, shadow=0.5)
+        >>> scene.video.shape, np.unique(scene.labels).tolist()
+        ((40, 48, 64, 3), [0, 50, 255])
     """
 
     frames: int = 100

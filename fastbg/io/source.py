@@ -68,6 +68,11 @@ class Source:
         depth: A second input, added as the last channel. Frames then are float32, and a
             depth of zero is NaN.
         reconnect: The seconds for which to try a camera again after it is lost.
+
+    Examples:
+        >>> source = fastbg.Source(fastbg.datasets.Scene(40, 48, 64).video, step=15, rate=10)
+        >>> [(frame.number, frame.time) for frame in source]
+        [(0, 0.0), (15, 1.5), (30, 3.0)]
     """
 
     input: Input
@@ -316,10 +321,16 @@ def frames(input: Input, **options: Unpack[Reading]) -> Iterator[Array]:
         **options: The range, stride and size; see `Source`.
 
     Yields:
-        `(H, W, 3)` RGB, or `(H, W)` if the input is stored as grey.
+        `(H, W, 3)` RGB, or `(H, W)` if the input is stored as grey or `grey` is set.
+        `depth` adds a channel.
 
     Warns:
         DamageWarning: At the end, if part of the input was unreadable.
+
+    Examples:
+        >>> np.save("street.npy", fastbg.datasets.Scene(40, 48, 64).video)
+        >>> [frame.shape for frame in fastbg.frames("street.npy", stop=2, grey=True)]
+        [(48, 64), (48, 64)]
     """
     source = Source(input, **options)
 
@@ -338,10 +349,16 @@ def read(input: Input, **options: Unpack[Reading]) -> Array:
         **options: The range, stride and size; see `Source`.
 
     Returns:
-        `(T, H, W, 3)` RGB, or `(T, H, W)` if the input is stored as grey.
+        `(T, H, W, 3)` RGB, or `(T, H, W)` if the input is stored as grey or `grey` is set.
+        `depth` adds a channel.
 
     Warns:
         DamageWarning: If part of the input was unreadable.
+
+    Examples:
+        >>> np.save("street.npy", fastbg.datasets.Scene(40, 48, 64).video)
+        >>> fastbg.read("street.npy", start=10, step=2, resize=0.5).shape
+        (15, 24, 32, 3)
     """
     source = Source(input, **options)
     images = (frame.image for frame in source)

@@ -61,6 +61,12 @@ def frame_graph(
         exact: False searches with PyNNDescent. By default, that is for over 2,000 frames.
         seed: For PyNNDescent.
         threads: The most threads to use.
+
+    Examples:
+        >>> video = np.stack([np.full((8, 8, 3), level, np.uint8) for level in (10, 200, 12, 202)])
+        >>> laplacian = fastbg.linalg.frame_graph(video, neighbours=1)
+        >>> np.argwhere(laplacian.toarray() < 0).tolist()  # dark joins dark, and bright bright
+        [[0, 2], [1, 3], [2, 0], [3, 1]]
     """
     require_count(neighbours=neighbours)
     require_count(0, seed=seed)
@@ -93,6 +99,13 @@ def patch_graph(
             PyNNDescent if it has over 2,000 pixels.
         seed: For PyNNDescent.
         threads: The most threads to use.
+
+    Examples:
+        >>> frame = np.zeros((8, 8, 3), np.uint8)
+        >>> frame[4:] = 200  # pixels 32 to 63
+        >>> laplacian = fastbg.linalg.patch_graph(frame, neighbours=2, patch_size=1)
+        >>> laplacian.shape, laplacian[:32, :32].nnz > 32, laplacian[:32, 32:].nnz  # none crosses
+        ((64, 64), True, 0)
     """
     require_count(neighbours=neighbours, patch_size=patch_size)
     require_count(0, seed=seed)

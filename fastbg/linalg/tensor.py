@@ -53,6 +53,11 @@ def t_product(
         b: `(T, k, n)`.
         time_axis: 0, or -1 if the tubes lie along the last axis.
         threads: The most threads to use.
+
+    Examples:
+        >>> tube, delay = np.reshape([1, 2, 3], (3, 1, 1)), np.reshape([0, 1, 0], (3, 1, 1))
+        >>> fastbg.linalg.t_product(tube, delay).ravel().round().tolist()
+        [3.0, 1.0, 2.0]
     """
     left, right = _tensor(a, time_axis), _tensor(b, time_axis)
     if (len(left), left.shape[2]) != right.shape[:2]:
@@ -72,6 +77,10 @@ def t_transpose(tensor: ArrayLike, *, time_axis: int = 0) -> Array:
     Args:
         tensor: `(T, m, n)`.
         time_axis: 0, or -1 if the tubes lie along the last axis.
+
+    Examples:
+        >>> fastbg.linalg.t_transpose([[[1, 2]], [[3, 4]], [[5, 6]]]).tolist()
+        [[[1.0], [2.0]], [[5.0], [6.0]], [[3.0], [4.0]]]
     """
     return np.moveaxis(np.roll(_tensor(tensor, time_axis)[::-1].mT, 1, axis=0), 0, time_axis)
 
@@ -88,6 +97,13 @@ def t_svd(
         tensor: `(T, m, n)`.
         time_axis: 0, or -1 if the tubes lie along the last axis.
         threads: The most threads to use.
+
+    Examples:
+        >>> from fastbg.linalg import t_product, t_svd, t_transpose
+        >>> tensor = np.random.default_rng(0).random((5, 4, 3))
+        >>> u, s, v = t_svd(tensor)
+        >>> s.shape, np.allclose(t_product(t_product(u, s), t_transpose(v)), tensor)
+        ((5, 3, 3), True)
     """
     array = _tensor(tensor, time_axis)
     require_memory(6 * array.nbytes)
@@ -110,6 +126,11 @@ def t_svt(
         threshold: What each singular value of each slice of the unnormalised spectrum loses.
         time_axis: 0, or -1 if the tubes lie along the last axis.
         threads: The most threads to use.
+
+    Examples:
+        >>> tensor = np.diag([5.0, 1.0])[None]  # one slice, so its singular values are 5 and 1
+        >>> np.allclose(fastbg.linalg.t_svt(tensor, 2), np.diag([3, 0]))
+        True
     """
     require_weight(threshold=threshold)
     video = _tensor(tensor, time_axis)[:, None]
@@ -127,6 +148,11 @@ def tensor_nuclear_norm(
         tensor: `(T, m, n)`.
         time_axis: 0, or -1 if the tubes lie along the last axis.
         threads: The most threads to use.
+
+    Examples:
+        >>> still = np.stack([np.diag([3.0, 4.0])] * 5)  # has the nuclear norm of one frame
+        >>> round(fastbg.linalg.tensor_nuclear_norm(still), 6)
+        7.0
     """
 
     def with_conjugate(matrix: Array) -> float:

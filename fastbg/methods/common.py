@@ -12,7 +12,7 @@ from fastbg._core.threads import thread_limit
 def method[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Apply `threads=` to a function that takes `**common`, and spell those out for `help()`.
 
-    The function's docstring must end with its `Args:` section.
+    The function's docstring must end with its `Args:` section, so `Examples:` comes before it.
     """
     own = inspect.signature(function)
     named = [p for p in own.parameters.values() if p.kind is not p.VAR_KEYWORD]

@@ -50,9 +50,15 @@ def ellp_tv(
 
     D is measured in units of gamma, which makes the penalty the paper's at any size and scale.
 
+    Examples:
+        >>> scene = fastbg.datasets.Scene(20, 24, 32, speed=4)
+        >>> result = fastbg.ellp_tv(scene.video)
+        >>> result.converged, fastbg.metrics.score(result.mask, scene.mask).f_measure > 0.8
+        (True, True)
+
     Args:
         video: `(T, H, W)` or `(T, H, W, C)`, or a matrix of one frame a row. NaN is missing.
-        p: From 0, where the penalty is the rank, to 1.
+        p: Above 0, and up to 1. Near 0 the penalty is the rank.
         gamma: Where the penalty bends, in units of the weakest singular value that is clearly
             background: in ordinary video, the largest.
         tv: `tau`, in units of `lam`. 0 gives the baseline eLLp-L1. In a plain matrix, the

@@ -42,6 +42,12 @@ def gamma_rpca(
 ) -> Separation:
     """Minimise `sum_i (1 + g) s_i(B) / (g + s_i(B)) + lam |F|_1` subject to `D = B + F`.
 
+    Examples:
+        >>> matrix, low_rank, _ = fastbg.datasets.planted(80, 80, rank=2)
+        >>> result = fastbg.gamma_rpca(matrix)
+        >>> result.history[-1].rank, np.allclose(result.background, low_rank, atol=1e-3)
+        (2, True)
+
     Args:
         video: `(T, H, W)` or `(T, H, W, C)`, or a matrix of one frame a row. NaN is missing.
         gamma: `g`. Near 0 the penalty is the rank, and for large values the nuclear norm.

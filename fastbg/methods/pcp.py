@@ -25,6 +25,11 @@ def pcp(
 ) -> Separation:
     """Minimise `|B|_* + lam |F|_1` subject to `D = B + F`.
 
+    Examples:
+        >>> matrix, low_rank, _ = fastbg.datasets.planted(80, 80, rank=2)
+        >>> np.allclose(fastbg.pcp(matrix).background, low_rank, atol=1e-3)
+        True
+
     Args:
         video: `(T, H, W)` or `(T, H, W, C)`, or a matrix of one frame a row. NaN is missing.
         sparsity: `lam`, in units of `1 / sqrt(max(m, n))`. More gives a sparser foreground.

@@ -16,6 +16,12 @@ from fastbg.scene.segment import masks_against
 def segment(video: ArrayLike, background: ArrayLike, **common: Unpack[Common]) -> Array:
     """Return `(T, H, W)` boolean masks of the objects that stand out from a background.
 
+    Examples:
+        >>> scene = fastbg.datasets.Scene(40, 48, 64)
+        >>> masks = fastbg.segment(scene.video, scene.still)
+        >>> fastbg.metrics.score(masks, scene.mask).f_measure > 0.8
+        True
+
     Args:
         video: `(T, H, W)` or `(T, H, W, C)`, or a matrix of one frame a row.
         background: One picture, or one for each frame, in the video's units.

@@ -41,6 +41,14 @@ def strpca(
     The background is a still image times a lighting of low tubal rank, which STRPCA (Alawode and
     Javed) separates from the objects. The parameters from `sparsity` on are that solver's.
 
+    Examples:
+        >>> scene = fastbg.datasets.Scene(40, 48, 64)
+        >>> result = fastbg.strpca(scene.video)
+        >>> result.mask.shape, result.still.shape
+        ((40, 48, 64), (48, 64, 3))
+        >>> fastbg.metrics.score(result.mask, scene.mask).f_measure > 0.8
+        True
+
     Args:
         video: `(T, H, W)` or `(T, H, W, C)`.
         stabilize: Follow a camera that shakes, pans or zooms.

@@ -37,6 +37,12 @@ def strpca_admm(
 
     This is the paper's problem at full resolution. For masks, use `fastbg.strpca`.
 
+    Examples:
+        >>> scene = fastbg.datasets.Scene(20, 24, 32, speed=4)
+        >>> result = fastbg.strpca_admm(scene.video)
+        >>> result.converged, fastbg.metrics.score(result.mask, scene.mask).f_measure > 0.8
+        (True, True)
+
     Args:
         video: `(T, H, W)` or `(T, H, W, C)`. Channels share the graphs. NaN is missing.
         sparsity: `lam`, in the units of `trpca` and by default 0.2, or with `tensor=False` in

@@ -23,6 +23,12 @@ def trpca(
 ) -> Separation:
     """Minimise `|B|_TNN + lam |F|_1` subject to `X = B + F`.
 
+    Examples:
+        >>> scene = fastbg.datasets.Scene(20, 24, 32, speed=4)
+        >>> result = fastbg.trpca(scene.video)
+        >>> result.converged, fastbg.metrics.score(result.mask, scene.mask).f_measure > 0.8
+        (True, True)
+
     Args:
         video: `(T, H, W)` or `(T, H, W, C)`. Each channel is its own tensor. NaN is missing.
         sparsity: `lam`, in units of Lu's `1 / sqrt(max(H, W) T)`. More gives a sparser foreground.

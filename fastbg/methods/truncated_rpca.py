@@ -35,6 +35,11 @@ def truncated_rpca(
     The outer step fixes the leading r singular vectors of B. The inner step solves the convex
     problem that is left. They alternate until B stops changing.
 
+    Examples:
+        >>> matrix, low_rank, _ = fastbg.datasets.planted(80, 80, rank=2)
+        >>> np.allclose(fastbg.truncated_rpca(matrix, rank=2).background, low_rank, atol=1e-3)
+        True
+
     Args:
         video: `(T, H, W)` or `(T, H, W, C)`, or a matrix of one frame a row. NaN is missing.
         rank: `r`, the number of singular values that go free. Keep it at or below the true

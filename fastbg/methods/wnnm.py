@@ -39,6 +39,12 @@ def wnnm(
 ) -> Separation:
     """Minimise `sum_i w_i s_i(B) + lam |F|_1` subject to `D = B + F`, with `w_i = c / s_i(B)`.
 
+    Examples:
+        >>> matrix, low_rank, _ = fastbg.datasets.planted(80, 80, rank=2)
+        >>> result = fastbg.wnnm(matrix)
+        >>> result.history[-1].rank, np.allclose(result.background, low_rank, atol=1e-3)
+        (2, True)
+
     Args:
         video: `(T, H, W)` or `(T, H, W, C)`, or a matrix of one frame a row. NaN is missing.
         weight: `c`, in units of the weakest singular value that is clearly background: in

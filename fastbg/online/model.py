@@ -54,6 +54,13 @@ class OnlineSTRPCA:
         modes: The unfoldings that it averages: 1 for columns, 2 for rows, 3 for whole frames.
         data_range: The distance from black to white. By default it is estimated.
         threads: The most threads to use. By default, every core.
+
+    Examples:
+        >>> scene = fastbg.datasets.Scene(40, 48, 64)
+        >>> model = fastbg.OnlineSTRPCA(scene.still)
+        >>> masks = [model.update(frame).mask for frame in scene]
+        >>> fastbg.metrics.score(masks, scene.mask).f_measure > 0.8
+        True
     """
 
     def __init__(

@@ -47,6 +47,13 @@ class BackgroundSubtractor:
 
     Attributes:
         model: The `OnlineSTRPCA` inside.
+
+    Examples:
+        >>> subtractor = fastbg.BackgroundSubtractor()
+        >>> for frame in fastbg.datasets.Scene(40, 48, 64):
+        ...     mask = subtractor.apply(frame)
+        >>> mask.shape, np.unique(mask)
+        ((48, 64), array([  0, 255], dtype=uint8))
     """
 
     def __init__(

@@ -28,11 +28,11 @@ class SceneModel:
     from `fit`, from `load`, or as the `model` of a result.
 
     Examples:
-        >>> from fastbg.datasets import Scene
-        >>> video = Scene(80, 60, 80).video
-        >>> model = SceneModel.fit(video[:60])
-        >>> model.detect(video[60:]).mask.shape
-        (20, 60, 80)
+        >>> scene = fastbg.datasets.Scene(80, 48, 64)
+        >>> model = fastbg.SceneModel.fit(scene.video[:60])
+        >>> masks = model.detect(scene.video[60:]).mask
+        >>> masks.shape, fastbg.metrics.score(masks, scene.mask[60:]).f_measure > 0.7
+        ((20, 48, 64), True)
     """
 
     def __init__(self, state: SceneState, shape: tuple[int, ...]) -> None:

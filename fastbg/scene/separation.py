@@ -33,7 +33,7 @@ class Separation:
     Attributes:
         method: The name of the method.
         parameters: Every parameter, with defaults resolved, as plain Python values. `data_range`
-            is None unless it was given.
+            is None unless it was given. `time_axis`, `threads` and `progress` are left out.
         converged: False if a solver stopped at `max_iter`.
         history: One record for each iteration of the solver.
     """

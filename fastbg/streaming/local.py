@@ -49,6 +49,14 @@ def stream(
 
     Warns:
         DamageWarning: At the end, if part of the input was unreadable.
+
+    Examples:
+        >>> video = fastbg.datasets.Scene(40, 48, 64).video
+        >>> masks = {part.start: part.mask for part in fastbg.stream(video, chunk=16)}
+        >>> list(masks)
+        [0, 16, 32]
+        >>> np.array_equal(masks[16], fastbg.strpca(video).mask[16:32])
+        True
     """
     name, model = (method, None) if isinstance(method, str) else (ONLINE, method)
     if model is not None and not isinstance(model, OnlineSTRPCA):

@@ -40,6 +40,14 @@ def dmd(
 ) -> DMDSeparation:
     """Build the background from a few modes of the exact dynamic mode decomposition.
 
+    Examples:
+        >>> scene = fastbg.datasets.Scene(40, 48, 64, speed=4)
+        >>> result = fastbg.dmd(scene.video, rank=10)
+        >>> result.modes.shape
+        (10, 48, 64, 3)
+        >>> print(abs(result.eigenvalues[0] - 1) < 0.01)  # the slowest mode stands still
+        True
+
     Args:
         video: `(T, H, W)` or `(T, H, W, C)`, or a matrix of one frame a row. A PyTorch or CuPy
             array stays on its device.
@@ -75,6 +83,12 @@ def cdmd(
     **common: Unpack[Common],
 ) -> DMDSeparation:
     """Take the DMD of a few random measurements of each frame, then read the video once.
+
+    Examples:
+        >>> scene = fastbg.datasets.Scene(40, 48, 64, speed=4)
+        >>> result = fastbg.cdmd(scene.video, samples=500)  # of a frame's 9,216 values
+        >>> fastbg.metrics.score(result.mask, scene.mask).f_measure > 0.8
+        True
 
     Args:
         video: `(T, H, W)` or `(T, H, W, C)`, or a matrix of one frame a row. A PyTorch or CuPy
