@@ -45,7 +45,7 @@ def fill(writer: Writer, images: Iterable[np.ndarray]) -> None:
 def bare_decode(path: Path) -> Iterator[np.ndarray]:
     reformatter = VideoReformatter()
     with av.open(str(path)) as container:
-        container.streams.video[0].thread_type = "AUTO"
+        container.streams.video[0].codec_context.thread_type = "AUTO"
         for frame in container.decode(video=0):
             yield reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()
 
@@ -53,7 +53,8 @@ def bare_decode(path: Path) -> Iterator[np.ndarray]:
 def bare_encode(path: Path, images: np.ndarray, codec: str, pixels: str, **options: str) -> None:
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=25, options=options)
-        stream.height, stream.width, stream.pix_fmt = *images.shape[1:3], pixels
+        context = stream.codec_context
+        context.height, context.width, context.pix_fmt = *images.shape[1:3], pixels
         for image in images:
             frame = av.VideoFrame.from_ndarray(image, "gray" if image.ndim == 2 else "rgb24")
             container.mux(stream.encode(frame))

@@ -66,9 +66,7 @@ def test_lanes_keep_to_the_hosts_limit(two_lanes):
 
 
 def test_lanes_give_the_results_of_one_thread(two_lanes):
-    video = Scene(
-        24, 720, 1280, jitter=1.0, shadow=0.4
-    ).video  # large, so that the fit has lanes too
+    video = Scene(200, 90, 120, jitter=1.0, shadow=0.4).video
     one, two = (fastbg.strpca(video, shadows=True, threads=threads) for threads in (1, 2))
     assert one.mask.any()
     for name in "mask", "shadow", "still":

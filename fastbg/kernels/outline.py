@@ -14,7 +14,7 @@ from fastbg._core.jit import inner, serial
 from fastbg.kernels.evidence import ALIKE
 from fastbg.kernels.filters import box_blur_bytes, dilate
 from fastbg.kernels.ghosts import BODY, SEED, SPOT
-from fastbg.kernels.regions import enclosed, paint_runs, region_boxes, region_peaks, regions_of
+from fastbg.kernels.regions import fill_holes, paint_runs, region_peaks, regions_of
 
 #: The labels of pixels, besides 0.
 OBJECT, SHADOW = 1, 2
@@ -90,26 +90,6 @@ def smooth_on_graph(evidence: Array, guide: Array, longest: int) -> None:
 
 
 @serial
-def _fill_covered_holes(mask: Array, evidence: Array, bare: float) -> None:
-    """Fill the holes of a mask, but for those whose mean evidence shows bare background."""
-    height, width = mask.shape
-    gaps = np.empty_like(mask)
-    for y in range(height):
-        for x in range(width):
-            gaps[y, x] = mask[y, x] == 0
-    runs, labels, regions = regions_of(gaps)
-    boxes, values = region_boxes(runs, labels, regions), np.full(regions, -1, np.int32)
-    sums = np.zeros(regions, np.int64)
-    for run in range(len(runs)):
-        if enclosed(boxes[labels[run]], height, width):
-            for x in range(runs[run, 1], runs[run, 2]):
-                sums[labels[run]] += evidence[runs[run, 0], x]
-    for i in range(regions):
-        values[i] = 1 if sums[i] > 255 * bare * boxes[i, 4] else -1
-    paint_runs(runs, labels, values, mask)
-
-
-@serial
 def outline(
     evidence: Array, guide: Array, state: Array, shaded: Array, radius: int, rule: Outlining
 ) -> Array:
@@ -141,7 +121,7 @@ def outline(
     paint_runs(large_runs, large_labels, large, out)
     dilate(out, radius, np.int64(1))
     dilate(out, radius, np.int64(0))
-    _fill_covered_holes(out, evidence, rule.bare)
+    fill_holes(out, evidence, 255 * rule.bare)  # but not those that show bare background
     kept = region_peaks(runs, labels, regions, out)
     for i in range(regions):
         small[i] = 1 if small[i] == SPOT or (small[i] == SEED and not kept[i]) else -1

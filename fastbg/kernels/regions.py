@@ -94,18 +94,18 @@ def regions_of(mask: Array) -> tuple[Array, Array, int]:
 
 
 @serial
-def runs_of(runs: Array, labels: Array, region: int) -> Array:
-    """Return the runs of one region."""
-    count = 0
-    for run in range(len(runs)):
-        count += labels[run] == region
-    own, count = np.empty((count, 3), np.int64), 0
-    for run in range(len(runs)):
-        if labels[run] == region:
-            for k in range(3):
-                own[count, k] = runs[run, k]
-            count += 1
-    return own
+def runs_by_region(runs: Array, labels: Array, regions: int) -> tuple[Array, Array]:
+    """Return the runs in order of region, and the `regions + 1` bounds between their groups."""
+    starts, ordered = np.zeros(regions + 2, np.int64), np.empty((len(runs), 3), np.int64)
+    for label in labels:
+        starts[label + 2] += 1
+    for region in range(regions):
+        starts[region + 2] += starts[region + 1]
+    for run, label in enumerate(labels):  # which moves each start down by one place
+        for k in range(3):
+            ordered[starts[label + 1], k] = runs[run, k]
+        starts[label + 1] += 1
+    return ordered, starts[:-1]
 
 
 @inner
@@ -144,25 +144,23 @@ def region_boxes(runs: Array, labels: Array, regions: int) -> Array:
     return boxes
 
 
-@inner
-def enclosed(box: Array, height: int, width: int) -> bool:
-    """Tell whether one of `region_boxes` is clear of the border."""
-    return box[0] > 0 and box[1] < height and box[2] > 0 and box[3] < width
-
-
 @serial
-def fill_holes(mask: Array) -> None:
-    """Set to 1 each region of zeros that does not touch the border."""
+def fill_holes(mask: Array, evidence: Array, least: float) -> None:
+    """Set to 1 each enclosed region of zeros whose mean evidence is above `least`."""
     height, width = mask.shape
     gaps = np.empty((height, width), np.uint8)
     for y in range(height):
         for x in range(width):
             gaps[y, x] = mask[y, x] == 0
     runs, labels, regions = regions_of(gaps)
-    boxes = region_boxes(runs, labels, regions)
-    values = np.empty(regions, np.int32)
-    for i in range(regions):
-        values[i] = 1 if enclosed(boxes[i], height, width) else -1
+    boxes, values = region_boxes(runs, labels, regions), np.full(regions, -1, np.int32)
+    sums = np.zeros(regions, np.int64)
+    for run, label in enumerate(labels):
+        top, bottom, left, right, area = boxes[label]
+        if top > 0 and bottom < height and left > 0 and right < width:
+            for x in range(runs[run, 1], runs[run, 2]):
+                sums[label] += evidence[runs[run, 0], x]
+            values[label] = 1 if sums[label] > least * area else -1
     paint_runs(runs, labels, values, mask)
 
 
@@ -175,7 +173,7 @@ def _cover(state: Array, highest: int, radius: int, out: Array) -> None:
             found |= out[y, x]
     if found:
         dilate(out, radius, np.int64(1))
-        fill_holes(out)
+        fill_holes(out, state, -1.0)
 
 
 @kernel

@@ -13,7 +13,7 @@ from fastbg._core.arrays import Array
 from fastbg._core.jit import inner, serial
 from fastbg.kernels.filters import dilate
 from fastbg.kernels.ghosts import BODY
-from fastbg.kernels.regions import region_boxes, regions_of, runs_of
+from fastbg.kernels.regions import region_boxes, regions_of, runs_by_region
 from fastbg.kernels.residuals import is_chroma
 from fastbg.kernels.survey import add_groups
 
@@ -213,14 +213,17 @@ def find_shadows(differences: Array, lit: Array, state: Array, radius: int, rule
     depths, light = _square_depths(differences, lit, state, radius, rule)
     even, shaded = _patches(depths, rule.unevenness), np.zeros_like(state)
     runs, labels, count = regions_of(even)
-    boxes = region_boxes(runs, labels, count)
+    boxes, (ordered, starts) = (
+        region_boxes(runs, labels, count),
+        runs_by_region(runs, labels, count),
+    )
     numbers, wholes, pixels = np.empty((0, 0), np.int32), np.empty((0, 3), np.int64), depths[:0]
     for patch in range(count):
         if boxes[patch, 4] < _FEWEST:
             continue
         if not len(numbers):
             numbers, wholes = _objects(depths)
-        own = runs_of(runs, labels, patch)
+        own = ordered[starts[patch] : starts[patch + 1]]
         number = numbers[own[0, 0], own[0, 1]]
         cues = _cues(depths, light, even, own, wholes[number], rule.plain)
         deepest = cues.depth + rule.darker

@@ -18,7 +18,7 @@ from fastbg.kernels.evidence import (
 from fastbg.kernels.filters import box_blur_bytes, dilate
 from fastbg.kernels.ghosts import BODY, SEED, SPOT, Voting, judge_regions
 from fastbg.kernels.outline import OBJECT, Outlining, outline
-from fastbg.kernels.regions import region_peaks, regions_of, runs_of
+from fastbg.kernels.regions import region_peaks, regions_of, runs_by_region
 from fastbg.kernels.residuals import Lit
 from fastbg.kernels.seeds import SCORE_UNIT, Usual
 from fastbg.kernels.shadows import Shading, find_shadows
@@ -241,13 +241,14 @@ def _label_frame(
     dilate(busy, np.int64(1), np.int64(1))
     runs, groups, count = regions_of(busy)
     peaks = region_peaks(runs, groups, count, frame.scores)
+    ordered, starts = runs_by_region(runs, groups, count)
     for out in outputs:
         out.fill(0)
     loads = np.zeros(shares, np.int64)
     for group in range(count):
         if peaks[group] <= SCORE_UNIT * rules.grouping.seed:
             continue
-        own = runs_of(runs, groups, group)
+        own = ordered[starts[group] : starts[group + 1]]
         lightest = 0
         for other in range(shares):
             lightest = other if loads[other] < loads[lightest] else lightest

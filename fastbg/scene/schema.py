@@ -19,7 +19,7 @@ from fastbg.scene.background import Background
 from fastbg.scene.camera import Canvas
 from fastbg.scene.detail import Detail
 from fastbg.scene.detector import Detector
-from fastbg.scene.frames import HALVED_PIXELS, Scale
+from fastbg.scene.frames import Scale, is_halved
 from fastbg.scene.lighting import RANK
 from fastbg.scene.noise import Noise
 from fastbg.scene.online_solver import WINDOW, Basis, OnlineSolver
@@ -66,7 +66,7 @@ def unpack_scale(numbers: dict[str, Any], layout: tuple[int, ...]) -> Scale:
         np.array(numbers[n], dtype).reshape(layout[2]) for n in ("black", "levels_per_unit")
     )
     span, white, quantum = (float(numbers[name]) for name in ("span", "white", "quantum"))
-    return Scale(black, per_unit, span, white, quantum, layout[0] * layout[1] >= HALVED_PIXELS)
+    return Scale(black, per_unit, span, white, quantum, is_halved(layout))
 
 
 def pack(state: SceneState) -> tuple[dict[str, Any], dict[str, Array]]:

@@ -57,8 +57,9 @@ def test_regions_with_their_boxes_and_peaks(density, shape, rng):
         [y.start, y.stop, x.start, x.stop, np.sum(expected == label)]
         for label, (y, x) in enumerate(ndimage.find_objects(expected), 1)
     ]
-    for label in range(count):
-        np.testing.assert_array_equal(regions.runs_of(runs, labels, label), runs[labels == label])
+    ordered, starts = regions.runs_by_region(runs, labels, count)
+    assert starts.tolist() == [np.sum(labels < label) for label in range(count + 1)]
+    np.testing.assert_array_equal(ordered, runs[np.argsort(labels, kind="stable")])
     peaks = [values[expected == label].max() for label in range(1, count + 1)]
     assert regions.region_peaks(runs, labels, count, values).tolist() == peaks
 
@@ -67,7 +68,7 @@ def test_regions_with_their_boxes_and_peaks(density, shape, rng):
 def test_fill_holes(shape, rng, density):
     mask = (rng.random(shape) < density).astype(np.uint8)
     expected = ndimage.binary_fill_holes(mask, naive.EIGHT)
-    regions.fill_holes(mask)
+    regions.fill_holes(mask, np.zeros_like(mask), -1.0)
     np.testing.assert_array_equal(mask, expected)
 
 
