@@ -11,6 +11,7 @@ import fastbg
 from fastbg._core.jit import kernel_threads, sharing_lanes, thread_count
 from fastbg._core.lanes import map_batches, spread
 from fastbg.datasets import Scene
+from fastbg.kernels.outline import OBJECT, SHADOW
 from tests.host import python
 
 pytestmark = pytest.mark.skipif(thread_count() < 2, reason="needs two cores")
@@ -102,3 +103,18 @@ def test_a_thread_that_outlives_the_main_one_still_has_lanes():
     )
     run = python("-c", code)
     assert run.stdout.split() == ["1", "2", "3"], run.stderr
+
+
+def test_where_shared_windows_overlap_an_object_prevails_over_a_shadow(monkeypatch):
+    video = Scene(10, 48, 64).video
+    model = fastbg.SceneModel.fit(video)
+
+    def overlapping(*arguments):
+        labels = arguments[-1]
+        labels.fill(0)
+        labels[:, 0, :4] = [OBJECT, SHADOW, SHADOW, 0], [SHADOW, OBJECT, SHADOW, SHADOW]
+
+    monkeypatch.setattr("fastbg.scene.detector.label_frames", overlapping)
+    result = model.detect(video[:1], threads=2)
+    assert result.mask[0, 0, :4].tolist() == [True, True, False, False]
+    assert result.shadow[0, 0, :4].tolist() == [False, False, True, True]

@@ -19,6 +19,7 @@ from fastbg.scene.comparison import Comparison
 from fastbg.scene.detector import Detector, guess_noise, refit_noise
 from fastbg.scene.frames import Grid, Scale, as_levels
 from fastbg.scene.looks import PLACE, Looks, highest_nearby
+from fastbg.scene.noise import Noise
 from tests.naive import scene as naive
 from tests.scene.draws import channel_counts, grids, rngs, some_levels
 from tests.toys import ground, repeated, square
@@ -233,3 +234,24 @@ def test_the_noise_is_measured_at_each_scale_and_a_busy_lane_does_not_inflate_it
     np.testing.assert_allclose(np.median(deviations, axis=(1, 2)), [1 / 2, 3 / 16, 1], 0.1)
     assert np.median(deviations[2, 20:28]) < 3
     assert noise.whiteness(looks, 2, sample.scale) == pytest.approx(1, abs=0.15)
+
+
+def test_a_refit_keeps_one_place_near_its_guess():
+    still = ground("flat", 96, 128)
+    sample, looks = compared(repeated(still, 40), still, 8)
+    noise = guess_noise(sample, looks)
+    guess = noise._replace(variances=noise.variances.copy())
+    guess.variances[:, 16:20, 16:20] /= 100
+    refitted = refit_noise(noise, guess, sample, looks)[0].variances[2]
+    assert refitted[16:20, 16:20].max() < np.median(refitted) / 3
+
+
+def test_noise_may_outgrow_its_guess_over_an_area_but_not_in_one_place():
+    """One place that does so has been learnt from an object that lingered there."""
+    ones = np.ones((40, 40), np.float32)
+    guess = Noise(np.full((4, 40, 40), 1e6, np.float32), ones, ones)
+    everywhere, here = 1000 * guess.variances, guess.variances.copy()
+    here[:, 16:20, 16:20] *= 1000
+    kept, cut = (guess._replace(variances=v).restrained(guess, SCALE) for v in (everywhere, here))
+    np.testing.assert_array_equal(kept.variances, everywhere)
+    np.testing.assert_allclose(cut.variances, np.minimum(here, tuning.LEARNING.growth * 1e6))
