@@ -35,6 +35,8 @@ _BROAD_SHARE = 0.3
 _VISIBLE, _LAMP_STEP = 0.02, 0.07
 #: The share of its texture that a scene keeps under another lamp.
 _SAME_TEXTURE = 0.65
+#: Two scenes have less than this share of it in common.
+_TRACE = 0.07
 #: Scenes that are remembered, in case they come back.
 _REMEMBERED = 4
 #: Frames. A younger scene may be only a passing state of an earlier one, such as a flash.
@@ -96,6 +98,21 @@ class Landmarks:
 
     def survey(self, frame: Array) -> Survey:
         return self.grid.survey(self.scale.load(frame[None]))
+
+    def is_replaced_in(self, survey: Survey) -> bool:
+        """Tell whether the last of the key frame has gone, as in a wipe, which the anchor follows.
+
+        One that had gone at once, or before the latest anchor, showed only a passing state.
+        """
+        if self.anchor_time - self.key_time < _PASSING or (self.motion != IDENTITY).any():
+            return False
+
+        def shows_key(seen: Survey) -> bool:
+            # Clouds keep only their brightness, and a scene at dawn only its texture.
+            ratios = Ratios.of(seen, self.key)
+            return ratios.likeness[0] >= STEADY or ratios.texture[0] >= _TRACE * self.texture
+
+        return not shows_key(survey) and shows_key(self.anchor)
 
     def step(self, survey: Survey, earlier: Survey) -> _Step:
         """Compare a frame with an earlier one of this scene."""
@@ -180,7 +197,9 @@ class CutDetector:
         cut |= step.recoloured
         kept = step if previous is current.anchor else current.step(survey, current.anchor)
         in_sight = not cut and (
-            moved or kept.resemblance >= UNRELATED or self._shifted(current.anchor, survey)
+            moved
+            or (kept.resemblance >= UNRELATED and not current.is_replaced_in(survey))
+            or self._shifted(current.anchor, survey)
         )
         if (not in_sight or current.age < _PASSING) and self._recall(time, frame, in_sight):
             return time
@@ -246,7 +265,8 @@ class CutDetector:
                 continue
             survey = known.survey(frame)
             step = known.step(survey, known.anchor)
-            if step.steady or (not step.recoloured and self._shifted(known.anchor, survey)):
+            steady = step.steady and not known.is_replaced_in(survey)
+            if steady or (not step.recoloured and self._shifted(known.anchor, survey)):
                 self.known.insert(0, self.known.pop(index))
                 self.previous, self.settled = survey, time
                 return True

@@ -1,6 +1,9 @@
 """The function, the stream and the command give the same masks."""
 
 import csv
+import threading
+import time
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +13,7 @@ from PIL import Image
 import fastbg
 from fastbg.cli import main
 from fastbg.datasets import Scene
+from fastbg.io.video import VideoReader
 from tests.films import crossing, write_video
 from tests.toys import f_measure, feed, film, found_share, ground, laps, square
 
@@ -113,9 +117,30 @@ def test_online_parts_have_the_models_shadows():
     )
 
 
-def test_a_large_shaking_file_gives_the_masks_of_the_call_in_memory():
-    """Its sample is converted from the decoder's frames in several lanes at once."""
-    path = write_video("a.mp4", Scene(20, 600, 1000, jitter=4.0).video, "libx264", "yuv420p")
+def test_a_large_shaking_file_gives_the_masks_of_the_call_in_memory(monkeypatch):
+    """Its sample is loaded in several lanes, and a reader converts one frame at a time."""
+    path = write_video("a.mp4", Scene(36, 600, 1000, jitter=4.0).video, "libx264", "yuv420p")
     expected = fastbg.strpca(fastbg.read(path), threads=1).mask
+    convert, busy = VideoReader._picture, defaultdict(threading.Lock)
+
+    def alone(reader, frame):
+        assert busy[reader].acquire(blocking=False)
+        time.sleep(0.003)
+        picture = convert(reader, frame)
+        busy[reader].release()
+        return picture
+
+    monkeypatch.setattr(VideoReader, "_picture", alone)
     assert expected.any()
     np.testing.assert_array_equal(streamed(path), expected)
+
+
+@pytest.mark.parametrize("length", [8, 20, 60])
+def test_a_scene_that_slides_in_floods_the_masks_of_neither(length):
+    truth, first = laps(400, 96, 128), ground("rough", 96, 128, seed=1)
+    second = ground("rough", 96, 128, seed=2) * np.linspace(0.5, 1.2, 96)[:, None]
+    covered = np.arange(128) < (np.arange(400)[:, None] - 120) * 128 / length
+    result = fastbg.strpca(film(np.where(covered[:, None], second, first), truth))
+    assert len(result.shots) == 2 and 120 < result.shots[1].start <= 128 + length
+    for part in np.s_[:120], np.s_[128 + length :]:
+        assert f_measure(result.mask[part], truth[part]) > 0.9
