@@ -103,7 +103,8 @@ class Linker:
 
     def __init__(self, zones: Zones, min_area: float, *, penned: bool = False) -> None:
         height, width = zones.shape
-        self._zones, self._min_area = zones, min_area / math.prod(zones.scale)
+        self._zones = zones.walled() if penned else zones
+        self._min_area = min_area / math.prod(zones.scale)
         self._runs = np.empty((height * (width + 1) // 2, 3), np.int32)
         self._labels = np.empty(len(self._runs), np.int32)
         self.tracks = np.zeros(0, TRACK)

@@ -3,7 +3,7 @@
 import os
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -94,6 +94,13 @@ class Zones:
     def numbers(self) -> Array:
         """Return each pixel's index into `names`, or -1 where it is not watched."""
         return np.where(self.watched, self.index if self.index.size else 0, -1)
+
+    def walled(self) -> Zones:
+        """Leave a line of pixels unwatched where two regions touch, so that no blob is in both."""
+        from scipy import ndimage
+
+        numbers = self.numbers()
+        return replace(self, watched=self.watched & (ndimage.maximum_filter(numbers, 3) == numbers))
 
     def are_apart(self) -> bool:
         """Tell whether there are several regions, of which no two touch."""

@@ -192,3 +192,16 @@ def test_an_identity_of_an_arena_never_leaves_it(gap):
     regions = {"a": [(0, 0), (100, 40 - gap / 2)], "b": [(0, 40 + gap / 2), (100, 80)]}
     rows = fastbg.find_objects(masks, regions=regions, count=1, per_region=True)
     assert {(row.id, row.region) for row in rows} == {(1, "a"), (2, "b")}
+
+
+def test_two_that_meet_at_the_wall_between_their_arenas_keep_their_own_places():
+    masks = np.zeros((40, 80, 100), bool)
+    for t, mask in enumerate(masks):
+        gap = abs(t - 20) // 4
+        mask[30 - gap : 40 - gap, 10 + t : 20 + t] = mask[40 + gap : 48 + gap, 10 + t : 18 + t] = (
+            True
+        )
+    regions = {"a": [(0, 0), (100, 40)], "b": [(0, 40), (100, 80)]}
+    rows = fastbg.find_objects(masks, regions=regions, count=1, per_region=True)
+    assert len(rows) == 80 and not any(row.inferred for row in rows)
+    assert all(row.y < 36 if row.id == 1 else row.y > 43 for row in rows)
