@@ -10,7 +10,7 @@ from hypothesis.extra import numpy as arrays
 import fastbg
 from fastbg import InputError
 from fastbg._core import memory
-from fastbg._core.clip import Clip, spread_sample, value_range
+from fastbg._core.clip import Clip, Options, spread_sample, value_range
 
 VIDEO = np.random.default_rng(0).random((5, 6, 7))
 
@@ -129,3 +129,9 @@ def test_a_containers_limit_counts(tmp_path, monkeypatch, files):
     memory.require_memory(2**29)
     with pytest.raises(InputError, match=r"0\.5 GiB is free"):
         memory.require_memory(2**29 + 1)
+
+
+def test_the_checksum_does_not_depend_on_the_order_in_memory():
+    frames = np.random.default_rng(0).integers(0, 255, (5, 3, 8, 9), np.uint8).transpose(0, 2, 3, 1)
+    sums = {Clip(array, 4, Options()).checksum() for array in (frames, frames.copy())}
+    assert len(sums) == 1 and 0 not in sums

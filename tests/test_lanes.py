@@ -49,9 +49,25 @@ def test_an_error_reaches_the_caller_and_stops_the_rest(error):
     assert len(begun) < 250 and not lanes_alive()
 
 
-@pytest.mark.parametrize(("count", "in_lanes"), [(0, False), (16, False), (17, True), (99, True)])
-def test_batches_cover_each_frame_once(two_lanes, count, in_lanes):
-    seen = list(map_batches(lambda batch: (batch, threading.current_thread()), count, 8))
+def test_a_lane_that_cannot_start_stops_the_others(monkeypatch):
+    begun, start = [], threading.Thread.start
+
+    def only_one(thread):
+        if lanes_alive():
+            raise RuntimeError("can't start new thread")
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", only_one)
+    with pytest.raises(RuntimeError, match="can't start"):
+        list(spread(lambda number: begun.append(number) or time.sleep(0.02), range(500)))
+    assert len(begun) < 250
+
+
+@pytest.mark.parametrize(
+    ("count", "most", "in_lanes"), [(0, 8, False), (16, 8, False), (17, 8, True), (99, 7, False)]
+)
+def test_batches_cover_each_frame_once(two_lanes, count, most, in_lanes):
+    seen = list(map_batches(lambda batch: (batch, threading.current_thread()), count, 8, most))
     assert [i for batch, _ in seen for i in range(count)[batch]] == list(range(count))
     assert all((thread.name == "fastbg-lane") == in_lanes for _, thread in seen)
 
@@ -60,7 +76,7 @@ def test_lanes_keep_to_the_hosts_limit(two_lanes):
     before = numba.get_num_threads()
     numba.set_num_threads(1)
     try:
-        threads = set(map_batches(lambda _: threading.current_thread(), 99, 8))
+        threads = set(map_batches(lambda _: threading.current_thread(), 99, 8, 99))
     finally:
         numba.set_num_threads(before)
     assert threads == {threading.current_thread()}
@@ -70,8 +86,9 @@ def test_lanes_give_the_results_of_one_thread(two_lanes):
     video = Scene(200, 90, 120, jitter=1.0, shadow=0.4).video
     one, two = (fastbg.strpca(video, shadows=True, threads=threads) for threads in (1, 2))
     assert one.mask.any()
-    for name in "mask", "shadow", "still":
+    for name in "mask", "shadow", "still", "background":
         np.testing.assert_array_equal(getattr(one, name), getattr(two, name))
+    np.testing.assert_array_equal(*(fastbg.segment(video, one.still, threads=n) for n in (1, 2)))
 
 
 def test_one_frames_windows_can_be_shared_among_threads():

@@ -253,7 +253,8 @@ class Clip:
         rows = spread_sample(np.arange(height), max(count, _CHECKED_ROWS) if count else 0)
         frames, total = np.arange(len(rows)) % max(count, 1), 0
         for some in spans(len(rows), _CHECKED_ROWS):
-            total = zlib.crc32(self.frames[frames[some], rows[some], :_CHECKED_WIDTH], total)
+            values = self.frames[frames[some], rows[some], :_CHECKED_WIDTH]
+            total = zlib.crc32(values.tobytes(), total)
         return total
 
     def report(self, done: int, total: int) -> None:

@@ -49,7 +49,7 @@ def spread[T, R](
         for _ in range(count):
             (thread := Thread(target=work, name="fastbg-lane")).start()
             running.callback(thread.join)
-        running.callback(jobs.clear)
+            running.callback(jobs.clear)  # before any is joined, even if the next fails to start
         while outcomes:
             yield outcomes.popleft().result()
 
@@ -59,13 +59,14 @@ def for_each[T](function: Callable[[T], object], items: Sequence[T]) -> None:
     list(spread(function, items))
 
 
-def map_batches[R](function: Callable[[slice], R], count: int, size: int) -> Iterator[R]:
+def map_batches[R](function: Callable[[slice], R], count: int, size: int, most: int) -> Iterator[R]:
     """Yield a function of each batch of `count` frames. It must not depend on how they are cut.
 
     Batches of half the `size` go to lanes, where the NumPy between two kernels is parallel too and
-    no thread waits for another. If they are few, each kernel shares out a whole batch.
+    no thread waits for another. If they are few, or if the lanes would hold more than the `most`
+    frames at once, each kernel shares out a whole batch.
     """
     halves, lanes = spans(count, size // 2), sharing_lanes()
-    if lanes > 1 and len(halves) > _BATCHES_A_LANE * lanes:
+    if 1 < lanes <= most // (size // 2) and len(halves) > _BATCHES_A_LANE * lanes:
         return spread(function, halves, sharing=True)
     return map(function, spans(count, size))

@@ -37,8 +37,10 @@ _SIDE_PER_RADIUS = 140
 #: Frames of this many pixels or more are worked on at half size: a camera's finest detail is
 #: mostly noise, and a quarter of the pixels is four times as fast.
 HALVED_PIXELS = 640 * 480
-#: Pixels worked on at once: the stages' arrays for them fit in the last-level cache.
+#: Pixels in a batch: the stages' arrays for them fit in the last-level cache.
 _BLOCK_PIXELS = 2_500_000
+#: The most pixels in all lanes together, so that memory does not grow with the cores.
+_LANE_PIXELS = 8 * _BLOCK_PIXELS
 
 
 @dataclass(frozen=True)
@@ -188,7 +190,7 @@ class Grid:
     def map_batches[R](self, function: Callable[[slice], R], count: int) -> Iterator[R]:
         """Yield a function of each batch of `count` frames, in order. Threads share the work."""
         size = 4 * max(1, min(_BLOCK_PIXELS // (4 * self.height * self.width), 16))
-        return map_batches(function, count, size)
+        return map_batches(function, count, size, _LANE_PIXELS // (self.height * self.width))
 
     def survey(self, levels: Array) -> Survey:
         """Summarise `(n, C, H, W)` levels."""
