@@ -36,7 +36,7 @@ _VISIBLE, _LAMP_STEP = 0.02, 0.07
 #: The share of its texture that a scene keeps under another lamp.
 _SAME_TEXTURE = 0.65
 #: Two scenes have less than this share of it in common.
-_TRACE = 0.07
+_TRACE = 0.06
 #: Scenes that are remembered, in case they come back.
 _REMEMBERED = 4
 #: Frames. A younger scene may be only a passing state of an earlier one, such as a flash.
@@ -196,10 +196,11 @@ class CutDetector:
         cut = step.cut and elapsed == 1 and not (moved or self._shifted(previous, survey))
         cut |= step.recoloured
         kept = step if previous is current.anchor else current.step(survey, current.anchor)
+        if not cut and kept.resemblance >= UNRELATED and current.is_replaced_in(survey):
+            current.anchor, current.anchor_time = current.key, current.key_time
+            kept = current.step(survey, current.key)
         in_sight = not cut and (
-            moved
-            or (kept.resemblance >= UNRELATED and not current.is_replaced_in(survey))
-            or self._shifted(current.anchor, survey)
+            moved or kept.resemblance >= UNRELATED or self._shifted(current.anchor, survey)
         )
         if (not in_sight or current.age < _PASSING) and self._recall(time, frame, in_sight):
             return time
@@ -265,8 +266,7 @@ class CutDetector:
                 continue
             survey = known.survey(frame)
             step = known.step(survey, known.anchor)
-            steady = step.steady and not known.is_replaced_in(survey)
-            if steady or (not step.recoloured and self._shifted(known.anchor, survey)):
+            if step.steady or (not step.recoloured and self._shifted(known.anchor, survey)):
                 self.known.insert(0, self.known.pop(index))
                 self.previous, self.settled = survey, time
                 return True

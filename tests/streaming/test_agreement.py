@@ -11,9 +11,11 @@ import pytest
 from PIL import Image
 
 import fastbg
+from fastbg._core.clip import frame_ready
 from fastbg.cli import main
 from fastbg.datasets import Scene
 from fastbg.io.video import VideoReader
+from fastbg.scene.cuts import CutDetector
 from tests.films import crossing, write_video
 from tests.toys import f_measure, feed, film, found_share, ground, laps, square
 
@@ -132,7 +134,7 @@ def test_a_large_shaking_file_gives_the_masks_of_the_call_in_memory(monkeypatch)
 
     monkeypatch.setattr(VideoReader, "_picture", alone)
     assert expected.any()
-    np.testing.assert_array_equal(streamed(path), expected)
+    np.testing.assert_array_equal(streamed(path, threads=2), expected)
 
 
 @pytest.mark.parametrize("length", [8, 20, 60])
@@ -144,3 +146,15 @@ def test_a_scene_that_slides_in_floods_the_masks_of_neither(length):
     assert len(result.shots) == 2 and 120 < result.shots[1].start <= 128 + length
     for part in np.s_[:120], np.s_[128 + length :]:
         assert f_measure(result.mask[part], truth[part]) > 0.9
+
+
+def test_a_scene_that_was_wiped_away_is_known_again():
+    first, second = (ground("rough", 96, 128, seed) for seed in (1, 2))
+    second = second * np.linspace(0.5, 1.2, 96)[:, None]
+    covered = (
+        np.arange(128) < np.interp(np.arange(360), [100, 140, 300, 301], [0, 128, 128, 0])[:, None]
+    )
+    cuts = CutDetector(stabilize=True, data_range=None, patience=96)
+    video = film(np.where(covered[:, None], second, first), laps(360, 96, 128))
+    scenes = [cuts.see(t, frame_ready(frame))[-1].scene for t, frame in enumerate(video)]
+    assert scenes[0] == scenes[-1] != scenes[290]
