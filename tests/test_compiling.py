@@ -1,8 +1,10 @@
 """Compiling ahead, on every core. Each case has a process of its own."""
 
 import json
+import pickle
 import sys
 
+import numba
 import numpy as np
 import pytest
 
@@ -76,7 +78,18 @@ def test_a_cache_serves_where_no_lock_can_be_had(tmp_path):
     assert prepared(tmp_path) == (0, [])
 
 
-def test_a_kernel_waits_for_the_pool_and_compiles_no_twin():
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_cache_that_cannot_be_read_is_made_anew(tmp_path, suffix):
+    prepared(tmp_path, workers=1)
+    empty, outdated, *_ = (tmp_path / "cache").rglob(f"*.{suffix}")
+    empty.write_bytes(b"")
+    version = pickle.dumps(numba.__version__) if suffix == "nbi" else b""
+    outdated.write_bytes(version + b"cfastbg.kernels.residuals\nRenamedSince\n.")
+    assert prepared(tmp_path, workers=1)[0] == 2
+    assert prepared(tmp_path) == (0, [])
+
+
+def test_a_kernel_waits_for_the_pool_and_compiles_no_serial_build():
     code = """
 import threading, numpy as np
 from fastbg._core import jit

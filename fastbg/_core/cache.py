@@ -54,8 +54,26 @@ class _Places(caching.CompileResultCacheImpl):
     )
 
 
+class _Files(caching.IndexDataCacheFile):
+    """What cannot be read is compiled anew: it is cut short, or names another version's classes."""
+
+    def _load_index(self) -> dict[Any, str]:
+        with suppress(Exception):  # unpickling can raise anything
+            return super()._load_index()
+        return {}
+
+    def _load_data(self, name: str) -> Any:
+        with suppress(Exception):
+            return super()._load_data(name)
+
+
 class _Cache(caching.FunctionCache):
     _impl_class = _Places
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _Files(self._cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Load without first importing all that Numba needs to compile, which takes longer."""
