@@ -25,7 +25,7 @@ from fastbg.io.names import public_name
 from fastbg.io.source import Input, Source
 from fastbg.methods.table import Kind
 from fastbg.scene.batch import FittedRun
-from fastbg.scene.sampling import SPAN, Scout
+from fastbg.scene.sampling import SPAN, Sampler
 from fastbg.streaming import plan as plans
 from fastbg.streaming.chunks import Chunk
 from fastbg.streaming.local import prepared, source_and_plan, started
@@ -84,16 +84,16 @@ def separate(
     if np.isnan(video.shape).any():
         raise InputError("the video's shape is unknown; call its compute_chunk_sizes() first")
     frame_layout(video.shape, matrix=False, min_frames=3)
-    cut = plan.cut(np.empty(video.shape[1:], video.dtype), twice=False)
+    chunking = plan.chunking(np.empty(video.shape[1:], video.dtype), twice=False)
     floats = np.result_type(video.dtype, np.float32)
     masks, backgrounds = [], []
     if still is not None:
         like = video[0].compute()
         plan = plan.with_still(Source(like[None]), like)
     spans = _spans(video, plan) if plan.has_model else []
-    for start in range(0, len(video), cut.length):
-        frames = video[start : start + cut.length]
-        context = video[cut.context_of(start)] if start and cut.context else video[:0]
+    for start in range(0, len(video), chunking.length):
+        frames = video[start : start + chunking.length]
+        context = video[chunking.context_of(start)] if start and chunking.context else video[:0]
         needed = spans[start // SPAN : (start + len(frames) - 1) // SPAN + 1]
         part = dask.delayed(_separate_frames)(start, context, frames, plan, needed)
         masks.append(dask.array.from_delayed(part.mask, frames.shape[:3], bool))
@@ -207,13 +207,13 @@ def _batch(plan: Plan) -> Plan:
 
 
 class _Scouting(NamedTuple):
-    scout: Scout
+    sampler: Sampler
     runs: list[FittedRun]  #: of the span so far
 
 
 def _spans(video: Any, plan: Plan) -> list[Any]:
     """Return a task for each span, which gives its runs. They read the video in order."""
-    length = plan.cut(np.empty(video.shape[1:], video.dtype), twice=False).length
+    length = plan.chunking(np.empty(video.shape[1:], video.dtype), twice=False).length
     spans, scouting = [], None
     for first in range(0, len(video), SPAN):
         stop = min(first + SPAN, len(video))
@@ -227,18 +227,18 @@ def _spans(video: Any, plan: Plan) -> list[Any]:
 
 def _scout(before: _Scouting | None, frames: Array, plan: Plan, last: bool) -> _Scouting:
     fitter = plan.fitter()
-    scout = before.scout.copy() if before else Scout(fitter.options)
-    done = before.runs if before and scout.time % SPAN else []
+    sampler = before.sampler.copy() if before else Sampler(fitter.options)
+    done = before.runs if before and sampler.time % SPAN else []
     with thread_limit(plan.common().threads):
-        runs = [run for frame in frames for run in scout.feed(partial(frame_ready, frame.copy()))]
-        fitted = [fitter.fit(run) for run in runs + (scout.finish() if last else [])]
+        runs = [run for frame in frames for run in sampler.feed(partial(frame_ready, frame.copy()))]
+        fitted = [fitter.fit(run) for run in runs + (sampler.finish() if last else [])]
     if (
-        scout.time <= SPAN
-        and (last or scout.time == SPAN)
+        sampler.time <= SPAN
+        and (last or sampler.time == SPAN)
         and not any(r.state.trusted for r in done)
     ):
         fitter.finish()
-    return _Scouting(scout, done + fitted)
+    return _Scouting(sampler, done + fitted)
 
 
 def _separate_frames(

@@ -12,7 +12,7 @@ from fastbg.metrics import score
 from fastbg.scene.camera import IDENTITY
 from fastbg.scene.finish import finish_labels
 from fastbg.scene.lighting import Solver
-from fastbg.scene.online_solver import Learning, OnlineSolver
+from fastbg.scene.online_solver import BasisLearning, OnlineSolver
 from fastbg.scene.still import first_still
 from fastbg.scene.updating import YOUNG
 
@@ -102,7 +102,10 @@ def stages():
     shifted = still + np.array([[0, 0.01, 2.5], [-0.01, 0, 1.5]])
     moved = grid.survey(canvas.warp(levels, shifted)).greys
     whole, lit = scale.load_whole(frames), seen.compared.backgrounds()
-    solver, brightness = OnlineSolver.start(grid.cells, Learning()), ratios.local_brightness()[0]
+    solver, brightness = (
+        OnlineSolver.start(grid.cells, BasisLearning()),
+        ratios.local_brightness()[0],
+    )
     return {
         "load": lambda: (scale.load(frames), scale.load_whole(frames)),
         "survey": lambda: grid.survey(levels),
@@ -114,7 +117,7 @@ def stages():
         "observe": lambda: state.observe(frames, still),
         "finish": lambda: finish_labels(labels, levels, frames, scale, 20, seen.labels),
         "detail": lambda: background.detail.learn(whole, still, lit),
-        "basis": lambda: solver.step(brightness, ratios.trust[0], Solver(), Learning()),
+        "basis": lambda: solver.step(brightness, ratios.trust[0], Solver(), BasisLearning()),
     }
 
 

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from fastbg._core.arrays import Array, Progress
 from fastbg._core.labelled import has_mask, named_time_axis, time_first
-from fastbg._core.lanes import spans
 from fastbg._core.memory import require_memory
 from fastbg.errors import InputError
 
@@ -184,11 +183,18 @@ def checked_picture(picture: ArrayLike | None, like: Array) -> Array | None:
     return kernel_ready(array, "the still").reshape(like.shape)
 
 
+def golden_steps(numbers: Any) -> Any:
+    """Map whole numbers into [0, 1), evenly over any range of them, and in step with no period.
+
+    Those below a bound make a sample that thins out in a fixed order as the bound falls.
+    """
+    turns = numbers * ((math.sqrt(5) - 1) / 2)
+    return turns - np.floor(turns)
+
+
 def spread_sample(values: Array, count: int) -> Array:
     """Return `count` of the values, as a flat array."""
-    # Golden-ratio steps fall evenly on every row, column and channel, whatever the shape.
-    spread = np.arange(count) * 0.6180339887498949
-    places = ((spread - np.floor(spread)) * values.size).astype(np.intp)
+    places = (golden_steps(np.arange(count)) * values.size).astype(np.intp)
     return values.reshape(-1)[places] if values.flags.c_contiguous else values.flat[places]
 
 
@@ -251,10 +257,9 @@ class Clip:
             return 0
         count, height = self.frames.shape[:2]
         rows = spread_sample(np.arange(height), max(count, _CHECKED_ROWS) if count else 0)
-        frames, total = np.arange(len(rows)) % max(count, 1), 0
-        for some in spans(len(rows), _CHECKED_ROWS):
-            values = self.frames[frames[some], rows[some], :_CHECKED_WIDTH]
-            total = zlib.crc32(values.tobytes(), total)
+        total = 0
+        for i, row in enumerate(rows.tolist()):
+            total = zlib.crc32(self.frames[i % count, row, :_CHECKED_WIDTH].tobytes(), total)
         return total
 
     def report(self, done: int, total: int) -> None:

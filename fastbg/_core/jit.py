@@ -1,12 +1,12 @@
 """The one way that fastbg compiles and launches loops.
 
 Each of Numba's portable threading layers has a fatal case: OpenMP after `fork`, and workqueue
-under two Python threads. So every kernel has a serial twin, which takes over whenever the thread
+under two Python threads. So every kernel has a serial build, which takes over whenever the thread
 pool is not ours to use.
 
 Arithmetic is strict IEEE, except in `summing` functions. Numba optimises a function anew in each
-caller, so with `fastmath` the twins would round differently, and so would a process that compiles
-a kernel and one that loads it from the cache.
+caller, so with `fastmath` the two builds would round differently, and so would a process that
+compiles a kernel and one that loads it from the cache.
 """
 
 import functools
@@ -35,7 +35,7 @@ __all__ = ["inner", "kernel", "kernel_threads", "prange", "serial", "summing", "
 _PRANGE_ONLY = ParallelOptions(False)
 _PRANGE_ONLY.enabled = _PRANGE_ONLY.prange = True
 
-#: Seconds for which a kernel with no twin at hand waits for the pool.
+#: Seconds for which a kernel with no serial build at hand waits for the pool.
 _PATIENCE = 2.0
 
 #: The limit on threads in a `sharing_lane`.
@@ -95,7 +95,7 @@ def sharing_lanes() -> int:
 
 @contextmanager
 def sharing_lane() -> Iterator[None]:
-    """Keep the kernels of a thread of our own on that thread, with no twins to be compiled."""
+    """Keep the kernels of a thread of our own on that thread, with no serial builds to compile."""
     numba.set_num_threads(1)
     with kernel_threads(_SHARING):
         yield
@@ -103,7 +103,7 @@ def sharing_lane() -> Iterator[None]:
 
 @contextmanager
 def lend_pool() -> Iterator[None]:
-    """Keep the pool for another library's parallel Numba code, which has no serial twin."""
+    """Keep the pool for another library's parallel Numba code, which has no serial build."""
     if _pool_inherited and numba_pool._is_initialized and numba.threading_layer() == "omp":
         raise RuntimeError('OpenMP cannot run after fork; start this process with "spawn"')
     with _pool_lock, cache_optional():
@@ -172,9 +172,9 @@ def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     Its result must not depend on the thread count, so sum into one slot per iteration.
     """
     source: Any = function
-    twin = types.FunctionType(source.__code__, source.__globals__, None, source.__defaults__)
-    twin.__qualname__ = f"{source.__qualname__}_serial"  # the name keys the disk cache
-    run_serial = _compile(twin)
+    copy = types.FunctionType(source.__code__, source.__globals__, None, source.__defaults__)
+    copy.__qualname__ = f"{source.__qualname__}_serial"  # the name keys the disk cache
+    run_serial = _compile(copy)
     run_parallel = _compile(function, parallel=_PRANGE_ONLY)
 
     @functools.wraps(function)
@@ -182,7 +182,7 @@ def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
         if _requested_threads.get() == _SHARING:
             return run_parallel(*args, **kwargs)
         threads = thread_count()
-        # A turn at the pool comes far sooner than a twin is compiled.
+        # A turn at the pool comes far sooner than a serial build is compiled.
         patience = 0 if getattr(run_serial, "overloads", True) else _PATIENCE
         if threads == 1 or not _pool_lock.acquire(timeout=patience):
             return run_serial(*args, **kwargs)

@@ -9,7 +9,7 @@ from fastbg._core.jit import serial
 @serial
 def age_pixels(
     ghosts: Array,
-    doubts: Array,
+    ghost_shares: Array,
     side: int,
     elapsed: int,
     hold: float,
@@ -20,15 +20,15 @@ def age_pixels(
 ) -> None:
     """Add `elapsed` frames to the `(2, H, W)` unbroken times spent hidden, and spent in a ghost.
 
-    A hidden pixel counts as a ghost's by its share in `doubts`, which has one row for each `side`
-    rows. One that outlasts a hold is made unknown in the still and is no longer hidden, so that it
-    is learnt anew.
+    A hidden pixel counts as a ghost's by its share in `ghost_shares`, which has one row for each
+    `side` rows. One that outlasts a hold is made unknown in the still and is no longer hidden, so
+    that it is learnt anew.
     """
     step, limits = np.float32(elapsed), (np.float32(hold), np.float32(ghost_hold))
     for y in range(len(hidden)):
-        doubt, expired = doubts[y // side], False
+        row_shares, expired = ghost_shares[y // side], False
         for x in range(hidden.shape[1]):
-            share = max(np.float32(ghosts[y, x]), doubt[x] * np.float32(hidden[y, x]))
+            share = max(np.float32(ghosts[y, x]), row_shares[x] * np.float32(hidden[y, x]))
             ages[0, y, x] = (ages[0, y, x] + step) * np.float32(hidden[y, x])
             ages[1, y, x] = (ages[1, y, x] + step * share) * np.float32(share > 0)
             expired |= (ages[0, y, x] > limits[0]) | (ages[1, y, x] > limits[1])

@@ -42,9 +42,8 @@ def _halve(picture: Array) -> Array:
 def _gradients(picture: Array, y: int, x: int) -> tuple[float, float]:
     row, column, half = np.uint64(y), np.uint64(x), np.float32(0.5)
     across = picture[row, np.uint64(x + 1)] - picture[row, np.uint64(x - 1)]
-    return half * across, half * (
-        picture[np.uint64(y + 1), column] - picture[np.uint64(y - 1), column]
-    )
+    down = picture[np.uint64(y + 1), column] - picture[np.uint64(y - 1), column]
+    return half * across, half * down
 
 
 @serial
@@ -252,12 +251,10 @@ def _align(picture: Array, reference: Array, coarsest: int, motion: Array) -> fl
         was, now = abs(before[i]), abs(after[i])
         if now < 0.5 * (was if was < slope else slope) and slope > steep:
             x, y = points[0, i] / picture.shape[1], points[1, i] / picture.shape[0]
-            closer, mean_x, mean_y, squares = (
-                closer + 1,
-                mean_x + x,
-                mean_y + y,
-                squares + x * x + y * y,
-            )
+            closer += 1
+            mean_x += x
+            mean_y += y
+            squares = squares + x * x + y * y
         # A point that matched and has left the picture counts as taken further.
         further += was < 0.5 * (now if now < slope else slope) and slope > steep
     # On a plain ground, following an object costs nothing. But its points lie close together.

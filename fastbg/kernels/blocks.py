@@ -10,7 +10,7 @@ import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg._core.jit import inner, kernel, prange, serial
-from fastbg.kernels.residuals import Lit, row_at, subtract_row
+from fastbg.kernels.residuals import LitFrame, row_at, subtract_row
 from fastbg.kernels.survey import add_groups
 
 #: The scales, which have C planes each but for the last.
@@ -62,7 +62,7 @@ def _add_spots(upper: Array, lower: Array, halved: bool, spots: Array) -> None:
 
 @serial
 def _summarise_band(
-    frame: Lit, rows: range, side: int, white: float, halved: bool, out: Array
+    frame: LitFrame, rows: range, side: int, white: float, halved: bool, out: Array
 ) -> None:
     """Summarise some rows of blocks. Their residuals are made row by row, and not kept."""
     (channels, height, width), columns = frame.levels.shape, out.shape[2]
@@ -110,14 +110,14 @@ def _widen(summaries: Array, channels: int) -> None:
 
 
 @kernel
-def summarise(frames: Lit, side: int, white: float, halved: bool, out: Array) -> None:
+def summarise(frames: LitFrame, side: int, white: float, halved: bool, out: Array) -> None:
     """Write each frame's summary, for blocks of an even `side`. Beyond the frame lie zeros."""
     levels, stills, lighting, black_errors = frames
     count, rows = len(levels), out.shape[2]
     for task in prange(-(-rows // _BAND) * count):
         band, i = divmod(np.int64(task), count)  # so a band of the still stays in cache
         own = range(band * _BAND, min((band + 1) * _BAND, rows))
-        frame = Lit(levels[i], stills[i % len(stills)], lighting[i], black_errors[i])
+        frame = LitFrame(levels[i], stills[i % len(stills)], lighting[i], black_errors[i])
         _summarise_band(frame, own, side, white, halved, out[i])
     _widen(out, levels.shape[1])
 

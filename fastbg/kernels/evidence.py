@@ -12,7 +12,7 @@ from fastbg._core.arrays import Array
 from fastbg._core.jit import inner, serial
 from fastbg.kernels.blocks import BLOCK, PIXEL
 from fastbg.kernels.filters import box_blur
-from fastbg.kernels.residuals import Lit, is_chroma, opponent, row_at, subtract_row
+from fastbg.kernels.residuals import LitFrame, is_chroma, opponent, row_at, subtract_row
 from fastbg.kernels.sums import total
 
 #: The step in the guide at which an edge of the graph keeps a quarter of its weight.
@@ -75,7 +75,7 @@ def tolerance(tolerances: Tolerances, brightness: float) -> float:
 
 @serial
 def cut_out(
-    frame: Lit, window: Window, cell: int, white: float, tolerances: Tolerances
+    frame: LitFrame, window: Window, cell: int, white: float, tolerances: Tolerances
 ) -> tuple[Array, Array]:
     """Return a window's residuals, and its background above black, as `opponent` planes."""
     (channels, _, width), left = frame.levels.shape, np.uint64(window.left)

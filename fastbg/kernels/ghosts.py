@@ -21,7 +21,7 @@ class Voting(NamedTuple):
     margin: float
     clear: float
     unclear: float
-    doubt: float
+    prior_outline: float
     novel: float
 
 
@@ -99,7 +99,7 @@ def judge_regions(
     verdicts = np.empty(regions, np.int32)
     for i in range(regions):
         votes, novelty, count = tallies[i]
-        ghost = votes / (count + rule.doubt * radius)
+        ghost = votes / (count + rule.prior_outline * radius)
         outlined = strongest[i] == SPOT or novelty >= rule.novel * count
         verdict = int(ghost * GHOST) if ghost > rule.margin else -1 if outlined else 0
         verdicts[i] = verdict if strongest[i] >= SPOT else 0

@@ -183,11 +183,9 @@ def _add_local(ratios: Array, weights: Array, field: Array) -> None:
     """Add to `field` what it leaves, averaged over the weighty cells nearby."""
     space = np.empty((3, *weights.shape), np.float32)
     local, spare, support = space[0], space[1], space[2]
-    flat_local, flat_support, flat_weights = (
-        local.reshape(-1),
-        support.reshape(-1),
-        weights.reshape(-1),
-    )
+    flat_local = local.reshape(-1)
+    flat_support = support.reshape(-1)
+    flat_weights = weights.reshape(-1)
     box_blur(weights, np.int64(1), spare)
     box_blur(spare, np.int64(1), support)
     for c in range(len(ratios)):
@@ -223,11 +221,9 @@ def _fit(
     logs, field = ratios.reshape(channels, -1), out.reshape(channels + 1, -1)
     space = np.empty((4, rows, columns), np.float32)
     local, spare, weights = space[0], space[1], space[2]
-    flat_local, flat_trust, flat_weights = (
-        local.reshape(-1),
-        space[3].reshape(-1),
-        weights.reshape(-1),
-    )
+    flat_local = local.reshape(-1)
+    flat_trust = space[3].reshape(-1)
+    flat_weights = weights.reshape(-1)
     for c in range(channels):
         for i in range(rows * columns):
             field[c, i] = gains[c]
@@ -280,10 +276,8 @@ def _widen(cells: Array, cell: int, out: Array) -> None:
         for column in range(columns + 1):
             left = cells[row, np.uint64(max(column - 1, 0))]
             rise = (cells[row, np.uint64(min(column, columns - 1))] - left) * step
-            x, stop = (
-                max(column * cell - cell // 2, 0),
-                min(column * cell + cell // 2, out.shape[1]),
-            )
+            x = max(column * cell - cell // 2, 0)
+            stop = min(column * cell + cell // 2, out.shape[1])
             value = left + rise * np.float32(0.5)
             while x < stop:
                 out[row, np.uint64(x)] = value

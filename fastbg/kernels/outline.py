@@ -95,12 +95,10 @@ def outline(
 ) -> Array:
     """Return a window's labels. Its evidence and states are used up."""
     out = np.empty_like(state)
-    raw, seeds, mask, in_shade = (
-        evidence.reshape(-1),
-        state.reshape(-1),
-        out.reshape(-1),
-        shaded.reshape(-1),
-    )
+    raw = evidence.reshape(-1)
+    seeds = state.reshape(-1)
+    mask = out.reshape(-1)
+    in_shade = shaded.reshape(-1)
     threshold = np.uint8(255 * rule.threshold)
     for i in range(len(raw)):
         keep = (in_shade[i] == 0) & ((seeds[i] == 0) | (seeds[i] >= BODY))

@@ -16,7 +16,7 @@ _SATURATED = np.float32(0.96)
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
-class Lit(NamedTuple):
+class LitFrame(NamedTuple):
     """A frame with what makes its background, or several along a first axis."""
 
     levels: Array
@@ -69,7 +69,7 @@ def is_chroma(plane: int, channels: int) -> bool:
 
 
 @inner
-def _compare_unclipped(frame: Lit, row: _Row, c: int, x: int) -> tuple:
+def _compare_unclipped(frame: LitFrame, row: _Row, c: int, x: int) -> tuple:
     """Do `_compare`, but where the still is saturated, the scene may be brighter than it shows."""
     level, still = np.float32(frame.levels[c, row.y, x]), frame.still[c, row.y, x]
     background, residual = _compare(level, still * _gain(frame.lighting, row, c, x), row.white)
@@ -78,7 +78,7 @@ def _compare_unclipped(frame: Lit, row: _Row, c: int, x: int) -> tuple:
 
 
 @inner
-def subtract_row(frame: Lit, row: _Row, left: int, count: int, out: Array) -> None:
+def subtract_row(frame: LitFrame, row: _Row, left: int, count: int, out: Array) -> None:
     """Write `(C, count)` residuals from `left` on, less what the lighting's uncertainty excuses.
 
     They are whole levels, so what is excused is exactly 0. Three colours become `opponent` planes.
@@ -107,7 +107,7 @@ def subtract_row(frame: Lit, row: _Row, left: int, count: int, out: Array) -> No
 
 
 @serial
-def subtract_frame(frame: Lit, cell: int, white: float, out: Array) -> None:
+def subtract_frame(frame: LitFrame, cell: int, white: float, out: Array) -> None:
     """Do `subtract_row` on a whole frame, into `(H, C, W)`."""
     for y in range(len(out)):
         subtract_row(

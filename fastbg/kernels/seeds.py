@@ -22,7 +22,7 @@ _RIPPLE_UNIT = np.float32(32)
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
-class Usual(NamedTuple):
+class Baseline(NamedTuple):
     """What is known of each block of a scene."""
 
     variances: Array  #: of the planes of a summary, while no object is there
@@ -49,17 +49,19 @@ class Seeding(NamedTuple):
 
 
 @serial
-def _disturbance(summary: Array, usual: Usual, quantum: float, rule: Seeding, out: Array) -> None:
+def _disturbance(
+    summary: Array, baseline: Baseline, quantum: float, rule: Seeding, out: Array
+) -> None:
     """Write, for each scale, the variance that this frame adds everywhere and per unit of detail.
 
     A keyframe, a refocus or a tremor shows in most of the places that look alike. So does an object
     that fills the frame, but that also changes their mean brightness.
     """
-    channels, size = len(summary) // 3, usual.detail.size
-    planes, variances = summary.reshape(-1, size), usual.variances.reshape(-1, size)
-    clutter = usual.clutter.reshape(-1, size)
-    detail, excess = usual.detail.reshape(-1), np.empty((len(out), PROBES), np.float32)
-    for detailed, probes in enumerate(usual.probes):
+    channels, size = len(summary) // 3, baseline.detail.size
+    planes, variances = summary.reshape(-1, size), baseline.variances.reshape(-1, size)
+    clutter = baseline.clutter.reshape(-1, size)
+    detail, excess = baseline.detail.reshape(-1), np.empty((len(out), PROBES), np.float32)
+    for detailed, probes in enumerate(baseline.probes):
         for k, i in enumerate(probes):
             spread = rule.covered_share * planes[PIXEL * channels, i]
             bare = abs(planes[WIDE * channels, i]) <= max(rule.covered_quanta * quantum, spread)
@@ -86,11 +88,13 @@ def _light_errors(
             unevenness += abs(gains[y, x] - gain)
     overall += np.float32(rule.uneven_error * unevenness / gains.size)
     for y in range(0, rows, 2):  # a cell of the lighting has 2x2 blocks
-        row, doubts = lighting[0, y // 2], lighting[len(lighting) - 1, y // 2]
+        row, uncertainty = lighting[0, y // 2], lighting[len(lighting) - 1, y // 2]
         for x in range(columns):
             at = np.uint64(min(x * side + side // 2, len(row) - 1))
             out[y, x] = (
-                share * abs(row[at] - gain) + np.float32(rule.slope_error) * doubts[at] + overall
+                share * abs(row[at] - gain)
+                + np.float32(rule.slope_error) * uncertainty[at]
+                + overall
             )
         for x in range(columns if y + 1 < rows else 0):
             out[y + 1, x] = out[y, x] * brightness[y + 1, x]
@@ -100,12 +104,17 @@ def _light_errors(
 
 @serial
 def _distances(
-    summary: Array, light_errors: Array, usual: Usual, gain: float, added: Array, rule: Seeding
+    summary: Array,
+    light_errors: Array,
+    baseline: Baseline,
+    gain: float,
+    added: Array,
+    rule: Seeding,
 ) -> Array:
     """Return each block's distance from the background, at the scale that has the most."""
     channels, size = len(summary) // 3, light_errors.size
-    planes, variances = summary.reshape(-1, size), usual.clutter.reshape(-1, size)
-    detail, errors = usual.detail.reshape(-1), light_errors.reshape(-1)
+    planes, variances = summary.reshape(-1, size), baseline.clutter.reshape(-1, size)
+    detail, errors = baseline.detail.reshape(-1), light_errors.reshape(-1)
     best, sums = np.zeros(size, np.float32), np.empty(size, np.float32)
     for scale in (BLOCK, WIDE, PEAK):
         sums.fill(0)
@@ -127,12 +136,12 @@ def _distances(
 
 
 @serial
-def _ripples(summary: Array, usual: Usual, gain: float, added: Array, rule: Seeding) -> Array:
+def _ripples(summary: Array, baseline: Baseline, gain: float, added: Array, rule: Seeding) -> Array:
     """Return how much the pixels around each block scatter, as in a gust, against the usual."""
     channels = len(summary) // 3
     pixels, means = summary[PIXEL * channels].reshape(-1), summary[WIDE * channels].reshape(-1)
-    variances, detail = usual.clutter[PIXEL * channels].reshape(-1), usual.detail.reshape(-1)
-    both = np.empty((2, *usual.detail.shape), np.uint8)
+    variances, detail = baseline.clutter[PIXEL * channels].reshape(-1), baseline.detail.reshape(-1)
+    both = np.empty((2, *baseline.detail.shape), np.uint8)
     own, flat, steep = both[0].reshape(-1), added[PIXEL, 0], added[PIXEL, 1]
     for i in range(len(own)):
         scatter = max(pixels[i] * pixels[i] - means[i] * means[i], _ZERO)
@@ -158,7 +167,7 @@ def score_blocks(
     side: int,
     quantum: float,
     sensitivity: float,
-    usual: Usual,
+    baseline: Baseline,
     rule: Seeding,
     disturbances: Array,
     scores: Array,
@@ -166,10 +175,10 @@ def score_blocks(
     """Write each frame's `(scales, 2)` disturbance, and the score of each of its blocks."""
     for i in prange(len(summaries)):
         summary, added = summaries[i], disturbances[i]
-        errors = np.empty(usual.detail.shape, np.float32)
+        errors = np.empty(baseline.detail.shape, np.float32)
         amplification = max(gains[i] * gains[i], _ONE)
-        _disturbance(summary, usual, quantum, rule, added)
-        _light_errors(lighting[i], gains[i], side, usual.brightness, rule, errors)
-        distances = _distances(summary, errors, usual, amplification, added, rule)
-        ripples = _ripples(summary, usual, amplification, added, rule)
+        _disturbance(summary, baseline, quantum, rule, added)
+        _light_errors(lighting[i], gains[i], side, baseline.brightness, rule, errors)
+        distances = _distances(summary, errors, baseline, amplification, added, rule)
+        ripples = _ripples(summary, baseline, amplification, added, rule)
         _scores(distances, ripples, sensitivity, scores[i].reshape(-1))

@@ -60,10 +60,8 @@ class Cues(NamedTuple):
 @serial
 def _pooled(planes: Array, radius: int) -> Array:
     channels, rows, columns = len(planes), planes.shape[1] // radius, planes.shape[2] // radius
-    out, sums = (
-        np.zeros((channels, rows, columns), np.float32),
-        np.empty(planes.shape[2], np.float32),
-    )
+    out = np.zeros((channels, rows, columns), np.float32)
+    sums = np.empty(planes.shape[2], np.float32)
     for c in range(channels):
         for row in range(rows):
             for x in range(len(sums)):
@@ -213,10 +211,8 @@ def find_shadows(differences: Array, lit: Array, state: Array, radius: int, rule
     depths, light = _square_depths(differences, lit, state, radius, rule)
     even, shaded = _patches(depths, rule.unevenness), np.zeros_like(state)
     runs, labels, count = regions_of(even)
-    boxes, (ordered, starts) = (
-        region_boxes(runs, labels, count),
-        runs_by_region(runs, labels, count),
-    )
+    boxes = region_boxes(runs, labels, count)
+    ordered, starts = runs_by_region(runs, labels, count)
     numbers, wholes, pixels = np.empty((0, 0), np.int32), np.empty((0, 3), np.int64), depths[:0]
     for patch in range(count):
         if boxes[patch, 4] < _FEWEST:

@@ -115,10 +115,8 @@ def texture_match(grey: Array, other: Array, flat: float, out: Array, novel: Arr
     for row in range(rows):
         below = min(row + 1, rows - 1)
         for x in range(columns - 1):
-            across, down = (
-                slope(grey[row, x], grey[row, x + 1]),
-                slope(grey[row, x], grey[below, x]),
-            )
+            across = slope(grey[row, x], grey[row, x + 1])
+            down = slope(grey[row, x], grey[below, x])
             other_across = slope(other[row, x], other[row, x + 1])
             other_down = slope(other[row, x], other[below, x])
             sums[0, x] += across * other_across + down * other_down
@@ -149,10 +147,8 @@ def _recurrence_row(greys: Array, row: int, side: int, flat: float, out: Array) 
                     x = min(column * side + dx, columns - 1)
                     across = slope(greys[t, y, x], greys[t, y, min(x + 1, columns - 1)])
                     down = slope(greys[t, y, x], greys[t, min(y + 1, rows - 1), x])
-                    slopes[t, 2 * (dy * side + dx)], slopes[t, 2 * (dy * side + dx) + 1] = (
-                        across,
-                        down,
-                    )
+                    slopes[t, 2 * (dy * side + dx)] = across
+                    slopes[t, 2 * (dy * side + dx) + 1] = down
                     energy[t] += across * across + down * down
         for t in range(frames):
             for earlier in range(t):

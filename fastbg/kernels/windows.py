@@ -19,8 +19,8 @@ from fastbg.kernels.filters import box_blur_bytes, dilate
 from fastbg.kernels.ghosts import BODY, SEED, SPOT, Voting, judge_regions
 from fastbg.kernels.outline import OBJECT, Outlining, outline
 from fastbg.kernels.regions import region_peaks, regions_of, runs_by_region
-from fastbg.kernels.residuals import Lit
-from fastbg.kernels.seeds import SCORE_UNIT, Usual
+from fastbg.kernels.residuals import LitFrame
+from fastbg.kernels.seeds import SCORE_UNIT, Baseline
 from fastbg.kernels.shadows import Shading, find_shadows
 
 
@@ -45,7 +45,7 @@ class Rules(NamedTuple):
     outlining: Outlining
 
 
-class Frame(NamedTuple):
+class ScoredBlocks(NamedTuple):
     """What is known of the blocks of one frame, or of each of several along a first axis."""
 
     summary: Array
@@ -72,21 +72,23 @@ def _area(runs: Array) -> int:
 
 
 @inner
-def _size(summary: Array, y: int, x: int) -> float:
-    """Return the size of a block's residual, in its strongest spot or on the whole."""
+def _mean_size(summary: Array, y: int, x: int) -> float:
     square = np.float32(0)
     for c in range(len(summary) // 3):
         square += summary[c, y, x] * summary[c, y, x]
-    return max(np.sqrt(square), summary[len(summary) - 1, y, x])
+    return np.sqrt(square)
+
+
+@inner
+def _size(summary: Array, y: int, x: int) -> float:
+    """Return the size of a block's residual, in its strongest spot or on the whole."""
+    return max(_mean_size(summary, y, x), summary[len(summary) - 1, y, x])
 
 
 @inner
 def _ratio(summary: Array, brightness: Array, y: int, x: int) -> float:
     """Return a block's mean residual over its brightness, which a light changes smoothly."""
-    square = np.float32(0)
-    for c in range(len(summary) // 3):
-        square += summary[c, y, x] * summary[c, y, x]
-    return np.sqrt(square) / (brightness[y, x] + max(summary[0, y, x], 0) / 2 + 1)
+    return _mean_size(summary, y, x) / (brightness[y, x] + max(summary[0, y, x], 0) / 2 + 1)
 
 
 @inner
@@ -101,15 +103,20 @@ def _least_around(summary: Array, brightness: Array, y: int, x: int) -> float:
 
 @inner
 def _tolerances(
-    frame: Frame, runs: Array, brightness: Array, gain: float, lengths: Lengths, rules: Rules
+    scored: ScoredBlocks,
+    runs: Array,
+    brightness: Array,
+    gain: float,
+    lengths: Lengths,
+    rules: Rules,
 ) -> Tolerances:
     """Return the tolerances for a group of blocks. Without an outline it has no contrast."""
-    summary = frame.summary
+    summary = scored.summary
     contrast = lumas = highest = drop = light = 0.0
     dark = gain * lengths.dark
     for y, start, stop in runs:
         for x in range(start, stop):
-            if frame.scores[y, x] > SCORE_UNIT * rules.grouping.body:
+            if scored.scores[y, x] > SCORE_UNIT * rules.grouping.body:
                 size, ratio = _size(summary, y, x), _ratio(summary, brightness, y, x)
                 if size > contrast:
                     contrast, light = size, gain * brightness[y, x]
@@ -137,7 +144,7 @@ def _tolerances(
 
 @serial
 def _graded(
-    frame: Frame,
+    scored: ScoredBlocks,
     runs: Array,
     brightness: Array,
     gain: float,
@@ -151,9 +158,9 @@ def _graded(
     blocks, count = np.empty((_area(runs), 3), np.int64), 0
     for y, start, stop in runs:
         for x in range(start, stop):
-            score = frame.scores[y, x] / SCORE_UNIT
+            score = scored.scores[y, x] / SCORE_UNIT
             if score > rule.body:
-                size = _size(frame.summary, y, x)
+                size = _size(scored.summary, y, x)
                 seed = score > rule.seed and size > rule.companion * tolerances.contrast
                 size /= tolerance(tolerances, gain * brightness[y, x])
                 blocks[count, 0], blocks[count, 1] = y, x
@@ -186,10 +193,8 @@ def _mark(
 ) -> Array:
     """Return the states of a window's pixels: bodies, and seeds and spots in its seed blocks."""
     side, state = 2 * radius, np.empty_like(evidence)
-    threshold, sure = (
-        np.uint8(255 * rules.outlining.threshold),
-        np.uint8(255 * rules.grouping.seed_evidence),
-    )
+    threshold = np.uint8(255 * rules.outlining.threshold)
+    sure = np.uint8(255 * rules.grouping.seed_evidence)
     seeded, done = np.zeros(window.width + side, np.uint8), 0
     for y in range(window.height):
         if y % side == 0:
@@ -223,9 +228,9 @@ def _paste(values: Array, window: Window, keep: int, out: Array) -> None:
 
 @serial
 def _label_frame(
-    pixels: Lit,
-    frame: Frame,
-    usual: Usual,
+    pixels: LitFrame,
+    scored: ScoredBlocks,
+    baseline: Baseline,
     gain: float,
     lengths: Lengths,
     rules: Rules,
@@ -234,13 +239,13 @@ def _label_frame(
 ) -> None:
     """Of so many shares of the windows, label one."""
     states, evidences, labels = outputs
-    (mine, shares), radius, busy = share, lengths.radius, np.empty_like(frame.scores)
+    (mine, shares), radius, busy = share, lengths.radius, np.empty_like(scored.scores)
     for y in range(busy.shape[0]):
         for x in range(busy.shape[1]):
-            busy[y, x] = frame.scores[y, x] > np.uint8(SCORE_UNIT * rules.grouping.body)
+            busy[y, x] = scored.scores[y, x] > np.uint8(SCORE_UNIT * rules.grouping.body)
     dilate(busy, np.int64(1), np.int64(1))
     runs, groups, count = regions_of(busy)
-    peaks = region_peaks(runs, groups, count, frame.scores)
+    peaks = region_peaks(runs, groups, count, scored.scores)
     ordered, starts = runs_by_region(runs, groups, count)
     for out in outputs:
         out.fill(0)
@@ -255,17 +260,19 @@ def _label_frame(
         loads[lightest] += _area(own)
         if lightest != mine:
             continue
-        tolerances = _tolerances(frame, own, usual.brightness, gain, lengths, rules)
-        blocks = _graded(frame, own, usual.brightness, gain, tolerances, rules.grouping)
+        tolerances = _tolerances(scored, own, baseline.brightness, gain, lengths, rules)
+        blocks = _graded(scored, own, baseline.brightness, gain, tolerances, rules.grouping)
         if not (tolerances.contrast and len(blocks)):
             continue
         window = _window_around(blocks, 2 * radius, pixels.levels.shape[1], labels.shape[1])
         differences, lit = cut_out(pixels, window, 4 * radius, lengths.white, tolerances)
-        noise = FrameNoise(usual.variances, usual.detail, frame.disturbance, max(gain * gain, 1.0))
+        noise = FrameNoise(
+            baseline.variances, baseline.detail, scored.disturbance, max(gain * gain, 1.0)
+        )
         evidence, guide = weigh(differences, lit, noise, window, tolerances, radius, rules.weighing)
         mean = np.empty_like(evidence)
         box_blur_bytes(evidence, radius, mean)
-        state = _mark(blocks, window, evidence, mean, frame.allowed, radius, rules)
+        state = _mark(blocks, window, evidence, mean, scored.allowed, radius, rules)
         judge_regions(differences, lit, mean, radius, rules.voting, state)
         _paste(state, window, np.int64(255), states)
         _paste(evidence, window, np.int64(255), evidences)
@@ -277,9 +284,9 @@ def _label_frame(
 
 @kernel
 def label_frames(
-    pixels: Lit,
-    frames: Frame,
-    usual: Usual,
+    pixels: LitFrame,
+    frames: ScoredBlocks,
+    baseline: Baseline,
     gains: Array,
     lengths: Lengths,
     grouping: Grouping,
@@ -296,15 +303,15 @@ def label_frames(
     If the outputs have several pictures for each frame, each gets a share of its windows.
     The rules come one by one, since a parallel loop takes no tuple of tuples.
     """
-    (levels, stills, lighting, black_errors), (summaries, scores, disturbances, allowed) = (
-        pixels,
-        frames,
-    )
+    levels, stills, lighting, black_errors = pixels
+    summaries, scores, disturbances, allowed = frames
     shares = len(labels) // len(levels)
     for task in prange(len(labels)):
         i, share = divmod(np.int64(task), shares)
-        lit = Lit(levels[i], stills[i % len(stills)], lighting[i], black_errors[i])
-        frame = Frame(summaries[i], scores[i], disturbances[i], allowed[i])
+        lit = LitFrame(levels[i], stills[i % len(stills)], lighting[i], black_errors[i])
+        scored = ScoredBlocks(summaries[i], scores[i], disturbances[i], allowed[i])
         rules = Rules(grouping, weighing, voting, shading, outlining)
         outputs = states[task], evidence[task], labels[task]
-        _label_frame(lit, frame, usual, float(gains[i]), lengths, rules, (share, shares), outputs)
+        _label_frame(
+            lit, scored, baseline, float(gains[i]), lengths, rules, (share, shares), outputs
+        )

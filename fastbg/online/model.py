@@ -25,10 +25,9 @@ from fastbg.scene.frames import evenly
 from fastbg.scene.model import SceneModel
 from fastbg.scene.options import HOLD, SceneOptions
 from fastbg.scene.result import FrameSeparation, Shot
-from fastbg.scene.sampling import Glimpse, Sample, sample_size
+from fastbg.scene.sampling import Sample, Snapshot, sample_size
 from fastbg.scene.separation import Separation, within_dtype
 from fastbg.scene.state import Memory, SceneState
-from fastbg.scene.updating import refreshed
 
 #: Below this many pixels, waking other threads for one frame costs more than it saves.
 _THREADED_PIXELS = 600_000
@@ -80,7 +79,6 @@ class OnlineSTRPCA:
         check_threads(threads)
         self.frozen = frozen
         self._common = Options(sensitivity, min_area, data_range=data_range, threads=threads)
-        self._alone = replace(self._common, threads=1)
         self._options = SceneOptions.of(
             self._common, stabilize=stabilize, hold=hold, basis_update=basis_update, modes=modes
         )
@@ -124,7 +122,7 @@ class OnlineSTRPCA:
         picture = np.array(real_array(frame, "the frame"))  # cameras reuse their buffers
         dtype = getattr(frame, "dtype", None) if has_mask(frame) else None
         ready = self._checked(picture, dtype := dtype or picture.dtype)
-        common = self._alone if frame_threads(picture.shape, None) else self._common
+        common = replace(self._common, threads=frame_threads(picture.shape, self._common.threads))
         clip = Clip(ready, picture.ndim + 1, common, single=True)
         if ready.dtype.kind == "f" and np.isnan(np.fmax.reduce(ready, axis=None)):
             labels, shot = np.zeros(ready.shape[:3], np.uint8), Shot(range(1), None, IDENTITY[None])
@@ -134,7 +132,7 @@ class OnlineSTRPCA:
         with kernel_threads(common.threads):
             prepare_scene(ready[0], workers, live=True)
             if self.frozen and self._scenes.current:
-                state, seen = self._scenes.glance(ready)
+                state, seen = self._scenes.observe(ready)
             else:
                 state, seen = self._scenes.learn(ready, cut=cut)
                 self._dtype = dtype
@@ -165,14 +163,14 @@ class OnlineSTRPCA:
             memory = Memory.start(
                 state.background, state.memory.lightings, state.memory.counts, options.learning
             )
-            return refreshed(replace(state, options=options, memory=memory))
+            return replace(state, options=options, memory=memory).refreshed()
         assert not isinstance(start, SceneModel)
         if not isinstance(start, Separation):
             (picture,) = self._checked(real_array(start, "the starting picture"), None)
-            return fit_view(Sample([Glimpse(0, picture, IDENTITY)]), options, picture, age=0)
+            return fit_view(Sample([Snapshot(0, picture, IDENTITY)]), options, picture, age=0)
         (picture,), frames = self._checked(real_array(start.still), None), start._clip.frames
         times = evenly(0, len(frames), sample_size(frames[0]))
-        return fit_view(Sample([Glimpse(t, frames[t], IDENTITY) for t in times]), options, picture)
+        return fit_view(Sample([Snapshot(t, frames[t], IDENTITY) for t in times]), options, picture)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to a .npz file. An interrupted save leaves the old file as it was."""

@@ -9,10 +9,10 @@ from fastbg._core.arrays import Array
 from fastbg._core.clip import frame_ready
 from fastbg.online.scenes import Scenes
 from fastbg.scene import storage
-from fastbg.scene.cuts import Landmarks
+from fastbg.scene.cuts import KnownScene
 from fastbg.scene.frames import Grid, Survey
 from fastbg.scene.options import SceneOptions
-from fastbg.scene.sampling import Glimpse
+from fastbg.scene.sampling import Snapshot
 from fastbg.scene.schema import checked, layout_of, pack_scale, unpack_scale
 
 
@@ -27,7 +27,7 @@ def write(path: Path, header: dict[str, Any], scenes: Scenes) -> None:
     if scenes.previous is not None and scenes.logs is not None:
         arrays |= {"latest_frame": scenes.previous, "latest_logs": scenes.logs}
     header = header | {
-        "early": [[glimpse.time, glimpse.pose.tolist()] for glimpse in scenes.early],
+        "early": [[snapshot.time, snapshot.pose.tolist()] for snapshot in scenes.early],
         "time": scenes.time,
         "relit_for": scenes.relit_for,
         "scene_numbers": list(scenes.states),
@@ -35,13 +35,13 @@ def write(path: Path, header: dict[str, Any], scenes: Scenes) -> None:
             "time": cuts.time,
             "settled": cuts.settled,
             "views": cuts.views,
-            "known": [_pack_landmarks(known) for known in cuts.known],
+            "known": [_pack_known_scene(known) for known in cuts.known],
         },
     }
     storage.write(path, "fastbg.OnlineSTRPCA", header, list(scenes.states.values()), arrays)
 
 
-def _pack_landmarks(known: Landmarks) -> dict[str, Any]:
+def _pack_known_scene(known: KnownScene) -> dict[str, Any]:
     return {
         "scene": known.scene,
         "view": known.view,
@@ -68,13 +68,15 @@ def scenes_of(stored: storage.Stored, options: SceneOptions) -> Scenes:
 
     scenes = Scenes.of(options, *(() if "cuts" in header else stored.scenes))
     for i, (time, pose) in enumerate(header.get("early", [])):
-        scenes.early.append(Glimpse(int(time), frame(f"early.{i}"), np.reshape(pose, (2, 3)) + 0.0))
+        scenes.early.append(
+            Snapshot(int(time), frame(f"early.{i}"), np.reshape(pose, (2, 3)) + 0.0)
+        )
     if "cuts" in header:
         cuts, numbers = scenes.cuts, header["cuts"]
         cuts.time, cuts.settled, cuts.views = (
             int(numbers[n]) for n in ("time", "settled", "views")
         )
-        cuts.known = [_landmarks(n, arrays, i, layout) for i, n in enumerate(numbers["known"])]
+        cuts.known = [_known_scene(n, arrays, i, layout) for i, n in enumerate(numbers["known"])]
         cuts.previous = _survey(arrays, "previous", cuts.known[0].grid, layout[2])
         scenes.time, scenes.relit_for = int(header["time"]), int(header["relit_for"])
         scenes.states = dict(zip(map(int, header["scene_numbers"]), stored.scenes, strict=True))
@@ -90,13 +92,13 @@ def _survey(arrays: dict[str, Array], name: str, grid: Grid, channels: int) -> S
     )
 
 
-def _landmarks(
+def _known_scene(
     numbers: dict[str, Any], arrays: dict[str, Array], index: int, layout: tuple[int, ...]
-) -> Landmarks:
+) -> KnownScene:
     scale = unpack_scale(numbers["scale"], layout)
     grid = scale.grid(layout)
     key_pose, motion = np.array(numbers["motions"], np.float64).reshape(2, 2, 3)
-    return Landmarks(
+    return KnownScene(
         scene=int(numbers["scene"]),
         view=int(numbers["view"]),
         scale=scale,

@@ -9,10 +9,11 @@ from fastbg._core.clip import read_only
 from fastbg._core.threads import thread_limit
 from fastbg.scene.camera import IDENTITY, compose
 from fastbg.scene.cuts import PROBE_STEP, CutDetector, broadly_changed, relit
-from fastbg.scene.fitting import fit_view, guesses_from
-from fastbg.scene.frames import Scale, enlarged
+from fastbg.scene.fitting import fit_view, motions_between
+from fastbg.scene.frames import Scale
 from fastbg.scene.options import SceneOptions
-from fastbg.scene.sampling import Glimpse, Sample
+from fastbg.scene.planes import enlarged
+from fastbg.scene.sampling import Sample, Snapshot
 from fastbg.scene.state import Observation, SceneState
 from fastbg.scene.switches import mend, same_place
 from fastbg.scene.updating import YOUNG, learn_frame
@@ -37,7 +38,7 @@ class Scenes:
     options: SceneOptions
     cuts: CutDetector
     states: dict[int, SceneState] = field(default_factory=dict)  #: by scene; in sight first
-    early: list[Glimpse] = field(default_factory=list)  #: of the scene in sight, while it is young
+    early: list[Snapshot] = field(default_factory=list)  #: of the scene in sight, while it is young
     previous: Array | None = None  #: the latest frame
     logs: Array | None = None  #: its cells' log ratios to the still
     time: int = 0
@@ -63,12 +64,12 @@ class Scenes:
         others = {n: other for n, other in self.states.items() if n in remembered - {scene}}
         self.states = {scene: state, **others}
 
-    def glance(self, frame: Array) -> tuple[SceneState, Observation]:
+    def observe(self, frame: Array) -> tuple[SceneState, Observation]:
         """Observe a `(1, H, W, C)` frame, and change nothing. Return the state that served, too."""
         state = self.current
         assert state is not None
         if state.age < FITS[0]:  # it knows no noise yet, so the frame must tell its own
-            state = self._refit(state, [Glimpse(0, frame[0], state.origin)], keep_still=True)
+            state = self._refit(state, [Snapshot(0, frame[0], state.origin)], keep_still=True)
         return state, state.observe(frame, state.motion[None])
 
     def learn(self, frame: Array, *, cut: bool) -> tuple[SceneState, Observation]:
@@ -76,7 +77,7 @@ class Scenes:
         if cut:
             self.cuts.known = []
         before = next(iter(self.states), None)
-        state, seen = self.glance(frame) if self.states else (None, None)
+        state, seen = self.observe(frame) if self.states else (None, None)
         scene = self._scene_of(frame[0], seen)
         # The still follows dusk, but not a light that doubles within seconds and stays so.
         unlike = state and seen and relit(seen.registered.survey, state.background.survey)
@@ -86,14 +87,14 @@ class Scenes:
             self.early, self.relit_for = [], 0
             if scene not in self.states or scene == before:
                 still = self._carried_still(frame)
-                first = Sample([Glimpse(0, frame[0], IDENTITY)])
+                first = Sample([Snapshot(0, frame[0], IDENTITY)])
                 self.states[scene] = fit_view(first, self.options, still, age=0)
             self._put_first(scene, self.states[scene])
-            state, seen = self.glance(frame)
+            state, seen = self.observe(frame)
         assert state is not None and seen is not None
         if state.age in EARLY_FRAMES and not seen.lost:
             pose = compose(state.origin, seen.alignment.motions[0])
-            self.early.append(Glimpse(state.age, frame[0], pose))
+            self.early.append(Snapshot(state.age, frame[0], pose))
         if state.age + 1 in FITS and len(self.early) >= FITS[0] and not seen.lost:
             with thread_limit(None):
                 keep_still = state.trusted or state.age >= _CHOOSING
@@ -137,15 +138,17 @@ class Scenes:
         skipped = [self.previous.view] if self.previous is not None and since > 1 else []
         return self.cuts.see(self.time, frame, skipped)[-1].scene
 
-    def _refit(self, state: SceneState, glimpses: list[Glimpse], *, keep_still: bool) -> SceneState:
+    def _refit(
+        self, state: SceneState, snapshots: list[Snapshot], *, keep_still: bool
+    ) -> SceneState:
         still = read_only(state.background.picture()) if keep_still else None
         fresh = fit_view(
-            Sample(glimpses),
+            Sample(snapshots),
             self.options,
             still,
             pose=state.origin,
             trusted=state.trusted,
             age=state.age,
         )
-        motion = guesses_from(fresh.origin, glimpses[-1].pose[None])[0]
-        return replace(fresh, motion=motion, unrest=max(state.unrest, fresh.unrest))
+        motion = motions_between(fresh.origin, snapshots[-1].pose[None])[0]
+        return replace(fresh, motion=motion, shakiness=max(state.shakiness, fresh.shakiness))

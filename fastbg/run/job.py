@@ -110,7 +110,7 @@ class Job:
             "outputs": sorted(output.name for output in outputs),
         }
         if not self.plan.has_model:
-            settings["chunk"] = self.plan.cut(setup.like).length
+            settings["chunk"] = self.plan.chunking(setup.like).length
         settings["margin"] = self.margin
         if setup.lines:
             settings["lines"] = setup.lines

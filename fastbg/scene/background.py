@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fastbg._core.arrays import Array
+from fastbg.scene.appearance import Appearance
 from fastbg.scene.camera import Camera, Canvas, displaced
 from fastbg.scene.comparison import Comparison
 from fastbg.scene.detail import Detail
-from fastbg.scene.dropouts import Usual, blank_dropouts
+from fastbg.scene.dropouts import IntactRows, blank_dropouts
 from fastbg.scene.frames import Grid, Scale, Survey, as_levels
 from fastbg.scene.lighting import Ratios
-from fastbg.scene.looks import Looks
 
 
 class Registered(NamedTuple):
@@ -45,8 +45,8 @@ class Background:
         return self.grid.survey(as_levels(self.still))
 
     @cached_property
-    def looks(self) -> Looks:
-        return Looks.of(self.survey, self.grid)
+    def appearance(self) -> Appearance:
+        return Appearance.of(self.survey, self.grid)
 
     @cached_property
     def camera(self) -> Camera:
@@ -59,8 +59,8 @@ class Background:
         return np.log(np.float32(0.9 * self.scale.white) / self.survey.colours[0, :3].max(axis=0))
 
     @cached_property
-    def _usual(self) -> Usual:
-        return Usual.of(self.survey, self.scale)
+    def _intact_rows(self) -> IntactRows:
+        return IntactRows.of(self.survey, self.scale)
 
     def register(self, levels: Array, motions: Array, survey: Survey | None = None) -> Registered:
         """Lay frames on the canvas, without the rows that they lost.
@@ -74,7 +74,7 @@ class Background:
             levels[moved] = laid = self.canvas.lay(levels[moved], motions[moved])
             for summary, part in zip(survey, self.grid.survey(laid), strict=True):
                 summary[moved] = part
-        levels, survey = blank_dropouts(levels, survey, self._usual, self.grid)
+        levels, survey = blank_dropouts(levels, survey, self._intact_rows, self.grid)
         return self.measure(levels, survey)
 
     def measure(self, levels: Array, survey: Survey) -> Registered:

@@ -12,7 +12,7 @@ from fastbg._core.clip import Clip
 from fastbg.errors import InputError
 from fastbg.kernels.outline import OBJECT, SHADOW
 from fastbg.scene.cuts import STEADY
-from fastbg.scene.fitting import fit_view, guesses_from
+from fastbg.scene.fitting import fit_view, motions_between
 from fastbg.scene.model import OTHER_SCENE, SceneModel
 from fastbg.scene.options import SceneOptions
 from fastbg.scene.result import SceneSeparation, Shot
@@ -56,7 +56,7 @@ class Fitter:
             self._unmatched = None if state.trusted else self._unmatched + len(run.frames)
             if (self._unmatched or 0) > SPAN:
                 self.finish()
-        guesses = guesses_from(state.origin, run.poses)
+        guesses = motions_between(state.origin, run.poses)
         return FittedRun(run.frames, guesses, state, run.stray, sample.rank)
 
     def finish(self) -> None:

@@ -69,17 +69,18 @@ def scene_calls(dtype: np.dtype, halved: bool, *, live: bool) -> list[Call]:
 
 
 def _detecting() -> Iterator[Call]:
-    lit, usual = (
-        residuals.Lit(u2(4), f4(4), f4(4), f4(1)),
-        seeds.Usual(f4(3), f4(3), f4(2), f4(2), i8(2)),
+    lit = residuals.LitFrame(u2(4), f4(4), f4(4), f4(1))
+    baseline = seeds.Baseline(f4(3), f4(3), f4(2), f4(2), i8(2))
+    frames, lengths = (
+        windows.ScoredBlocks(f4(4), u1(3), f4(3), b1(3)),
+        windows.Lengths(1, 1.0, 1.0, 1.0),
     )
-    frames, lengths = windows.Frame(f4(4), u1(3), f4(3), b1(3)), windows.Lengths(1, 1.0, 1.0, 1.0)
     rules = tuning.GROUPING, tuning.WEIGHING, tuning.VOTING, tuning.SHADING, tuning.OUTLINING
-    yield call(windows.label_frames, lit, frames, usual, f4(1), lengths, *rules, *[u1(3)] * 3)
+    yield call(windows.label_frames, lit, frames, baseline, f4(1), lengths, *rules, *[u1(3)] * 3)
     yield call(blocks.summarise, lit, 1, 1.0, True, f4(4))
     yield call(lighting.fit_lighting, *map(f4, (4, 3, 2, 2, 2)), tuning.OUTLIERS, 1, f4(4))
     yield call(
-        seeds.score_blocks, *map(f4, (4, 4, 1)), 1, 1.0, 1.0, usual, tuning.SEEDING, f4(3), u1(3)
+        seeds.score_blocks, *map(f4, (4, 4, 1)), 1, 1.0, 1.0, baseline, tuning.SEEDING, f4(3), u1(3)
     )
     yield call(lighting.measure_lighting, *map(f4, (3, 4, 2, 3, 4, 3, 2, 1, 1)))
     yield call(align.align_pictures, f4(3), f4(3), 1, f8(3), f8(1))
@@ -94,7 +95,7 @@ def _fitting() -> Iterator[Call]:
     yield call(median.quantiles_of_squares, f4(4), b1(3), f8(1), f4(4))
     yield call(regions.cover, u1(3), 1, 1, u1(3))
     yield call(residuals.learn_still, u2(4), f4(4), f4(4), 1, 1.0, u1(3), 1.0, f4(2))
-    frame = residuals.Lit(u2(3), f4(3), f4(3), np.float32(1))
+    frame = residuals.LitFrame(u2(3), f4(3), f4(3), np.float32(1))
     yield call(residuals.subtract_frame, frame, 1, 1.0, f4(3))
     yield call(survey.recurrence, f4(3), 1, 1.0, f4(3))
     yield call(blocks.sum_squares, f4(4), b1(3), f4(3), f4(3))

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg.kernels.blocks import summarise
-from fastbg.kernels.residuals import Lit, learn_still, light_stills, subtract_frame
+from fastbg.kernels.residuals import LitFrame, learn_still, light_stills, subtract_frame
 from fastbg.scene.frames import Grid, Scale
 
 #: The noise that is learnt covers exposures within this factor.
@@ -53,19 +53,19 @@ class Comparison:
         return backgrounds
 
     @cached_property
-    def lit(self) -> Lit:
+    def lit(self) -> LitFrame:
         """The frames and their backgrounds, as kernels take them."""
         # The exposure was also applied to the pedestal, which no light touches.
         usual = np.minimum(np.maximum(self.gains, 1 / _USUAL_GAIN), _USUAL_GAIN)
         black_errors = np.abs(self.gains / usual - 1) * np.float32(self.scale.pedestal)
-        return Lit(self.levels, self.stills, self.lighting, black_errors)
+        return LitFrame(self.levels, self.stills, self.lighting, black_errors)
 
     def residuals(self) -> Array:
         """Return `(n, C, H, W)`, as `subtract_row` has them."""
         count, channels, height, width = self.levels.shape
         out, frames = np.empty((count, height, channels, width), np.float32), self.lit
         for i in range(count):
-            frame = Lit(*(field[i % len(field)] for field in frames))
+            frame = LitFrame(*(field[i % len(field)] for field in frames))
             subtract_frame(frame, self.grid.cell, float(self.scale.white), out[i])
         return out.swapaxes(1, 2)
 

@@ -70,7 +70,7 @@ class _Step(NamedTuple):
 
 
 @dataclass
-class Landmarks:
+class KnownScene:
     """What one scene is known by."""
 
     scene: int
@@ -141,7 +141,7 @@ class CutDetector:
     stabilize: bool
     data_range: float | None
     patience: int  #: frames for which a steady thing may hide the scene before it is a new one
-    known: list[Landmarks] = field(default_factory=list)  #: the scene in sight comes first
+    known: list[KnownScene] = field(default_factory=list)  #: the scene in sight comes first
     previous: Survey | None = None
     time: int = 0  #: of `previous`
     settled: int = 0  #: the time since which the scene has been hidden, by one steady thing
@@ -179,12 +179,12 @@ class CutDetector:
         self.known = [self._view(time, frame, self.views, IDENTITY), *lasting[: _REMEMBERED - 1]]
         self.time = self.settled = time
 
-    def _view(self, time: int, frame: Array, scene: int, pose: Array) -> Landmarks:
+    def _view(self, time: int, frame: Array, scene: int, pose: Array) -> KnownScene:
         scale = Scale.of([frame], self.data_range)
         grid = scale.grid(frame.shape)
         key = self.previous = grid.survey(scale.load(frame[None]))
         self.views += 1
-        return Landmarks(scene, self.views - 1, scale, grid, key, pose, key, time, time)
+        return KnownScene(scene, self.views - 1, scale, grid, key, pose, key, time, time)
 
     def _judge(self, time: int, frame: Array, survey: Survey, step: _Step) -> int:
         """Put first the scene that a frame shows, and return the time since which it does."""

@@ -12,12 +12,12 @@ from fastbg.kernels.blocks import PIXEL, SCALES
 from fastbg.kernels.ghosts import GHOST, SEED
 from fastbg.kernels.outline import OBJECT, SHADOW
 from fastbg.kernels.regions import cover
-from fastbg.kernels.seeds import Usual, score_blocks
-from fastbg.kernels.windows import Frame, Lengths, label_frames
+from fastbg.kernels.seeds import Baseline, score_blocks
+from fastbg.kernels.windows import Lengths, ScoredBlocks, label_frames
 from fastbg.scene import tuning
+from fastbg.scene.appearance import PLACE, Appearance
 from fastbg.scene.comparison import Comparison
 from fastbg.scene.frames import Grid, Scale, evenly
-from fastbg.scene.looks import PLACE, Looks
 from fastbg.scene.noise import Noise
 
 #: Rounds of learning without the objects. More change little.
@@ -57,7 +57,7 @@ class Evidence(NamedTuple):
 class Detector(NamedTuple):
     """What it takes for a difference to count, in each block of a scene."""
 
-    usual: Usual
+    baseline: Baseline
     lengths: Lengths
     quantum: float
     sensitivity: float
@@ -70,44 +70,46 @@ class Detector(NamedTuple):
     def of(
         cls,
         noise: Noise,
-        looks: Looks,
+        appearance: Appearance,
         grid: Grid,
         scale: Scale,
         sensitivity: float = 1.0,
         *,
         mended: bool = False,
         youth: float = 0.0,
-        unrest: float = 0.0,
+        shakiness: float = 0.0,
     ) -> Detector:
         """Derive it for a still that may be `mended` of ghosts.
 
-        `youth` is 1 for a model that has only begun to learn, and `unrest` for a moving camera.
+        `youth` is 1 for a model that has only begun to learn, and `shakiness` if the camera moves.
         """
         rule, variances, quantum = tuning.FLOORS, noise.floored(scale), scale.quantum
-        white = np.interp(noise.whiteness(looks, grid.block, scale), tuning.CODED_TO_WHITE, (0, 1))
-        bursts = rule.ringing * looks.detail + (rule.burst * quantum) ** 2
+        white = np.interp(
+            noise.whiteness(appearance, grid.block, scale), tuning.CODED_TO_WHITE, (0, 1)
+        )
+        bursts = rule.ringing * appearance.detail + (rule.burst * quantum) ** 2
         bursts = np.minimum(bursts, (rule.most_burst * quantum) ** 2)
         bursts = (1 - white) * (youth * bursts + (rule.drift * quantum * (1 + scale.halved)) ** 2)
-        shake = unrest * rule.shake * (1 + rule.few_views / noise.counts)
-        added = (bursts + shake * looks.detail).astype(np.float32)
+        shake = shakiness * rule.shake * (1 + rule.few_views / noise.counts)
+        added = (bursts + shake * appearance.detail).astype(np.float32)
         # Where a doubtful lighting excuses much, too little noise is learnt.
         places = np.sort(variances[:, ::PLACE, ::PLACE].reshape(len(variances), -1))
         variances = np.maximum(
             variances, np.minimum(places[:, places.shape[1] // 4, None, None], 4 * variances)
         )
         # What seems to sway before a moving camera is its edges, and `shake` allows for those.
-        sway = noise.sway(scale) ** np.float32(1 - unrest)
-        usual = Usual(variances, variances * sway + added, *looks[:3])
+        sway = noise.sway(scale) ** np.float32(1 - shakiness)
+        baseline = Baseline(variances, variances * sway + added, *appearance[:3])
         between = np.maximum(noise.between, np.float32((rule.pixel * quantum) ** 2 + 1))
-        spots, pixels = usual.clutter[-1], usual.variances[PIXEL * (len(variances) // 3)]
+        spots, pixels = baseline.clutter[-1], baseline.variances[PIXEL * (len(variances) // 3)]
         np.minimum(spots, between, out=spots)
         np.minimum(pixels, tuning.SWARMS.allowance * between, out=pixels)
         # The largest of a block's spots in white noise, in their deviations.
         peak = 0.88 * math.sqrt(2 * math.log(grid.block**2 * (1 + scale.halved)))
         weights = tuning.SEEDING.spot_weight, tuning.GROUPING.seed / (tuning.WHITE_SPOT / peak - 1)
         return cls(
-            usual,
-            Lengths(grid.radius, looks.dark, looks.span, float(scale.white)),
+            baseline,
+            Lengths(grid.radius, appearance.dark, appearance.span, float(scale.white)),
             float(quantum),
             float(sensitivity),
             float(np.interp(white, (0, 1), weights)),
@@ -135,7 +137,7 @@ class Detector(NamedTuple):
             grid.block,
             self.quantum,
             self.sensitivity,
-            self.usual,
+            self.baseline,
             tuning.SEEDING._replace(spot_weight=self.spot_weight, light_error=self.light_error),
             disturbances,
             scores,
@@ -149,8 +151,8 @@ class Detector(NamedTuple):
         )
         label_frames(
             frames.lit,
-            Frame(summaries, scores, disturbances, allowed),
-            self.usual,
+            ScoredBlocks(summaries, scores, disturbances, allowed),
+            self.baseline,
             frames.gains,
             self.lengths,
             tuning.GROUPING._replace(companion=tuning.GROUPING.companion / self.sensitivity),
@@ -175,18 +177,22 @@ class Detector(NamedTuple):
         return Evidence(states, evidence, found, summaries, scores, grid.radius)
 
 
-def guess_noise(sample: Comparison, looks: Looks, *, even: bool = False) -> Noise:
+def guess_noise(sample: Comparison, appearance: Appearance, *, even: bool = False) -> Noise:
     """Do `Noise.guess` on a sample."""
     few = sample.at(evenly(0, len(sample.levels), GUESS_FRAMES))
-    return Noise.guess(few.summaries(), few.visible(), looks, even=even)
+    return Noise.guess(few.summaries(), few.visible(), appearance, even=even)
 
 
 def refit_noise(
-    noise: Noise, guess: Noise, sample: Comparison, looks: Looks, occupied: Array | None = None
+    noise: Noise,
+    guess: Noise,
+    sample: Comparison,
+    appearance: Appearance,
+    occupied: Array | None = None,
 ) -> tuple[Noise, Array]:
     """Learn the noise anew without the objects, and what is `occupied`. Return where those are."""
     scale = sample.scale
-    detector = Detector.of(noise, looks, sample.grid, scale, tuning.LEARNING.sensitivity)
+    detector = Detector.of(noise, appearance, sample.grid, scale, tuning.LEARNING.sensitivity)
     hidden = np.empty_like(sample.levels[:, 0], np.uint8)
     summaries = np.empty((len(hidden), *noise.variances.shape), np.float32)
 

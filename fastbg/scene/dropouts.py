@@ -27,14 +27,14 @@ def _bands(survey: Survey) -> Array:
     return bands
 
 
-class Usual(NamedTuple):
+class IntactRows(NamedTuple):
     """What a scene's rows look like while none is lost."""
 
     texture: Array  #: of each band
     grey: Array  #: a pooled picture
 
     @classmethod
-    def of(cls, survey: Survey, scale: Scale) -> Usual:
+    def of(cls, survey: Survey, scale: Scale) -> IntactRows:
         """Take what most of each band has in most of these pictures. That is no object's."""
         texture = np.sort(np.sort(_bands(survey))[..., 1], axis=0)[len(survey.greys) // 2]
         # Steps that 8 bits would wipe out are no sign that a frame must have any.
@@ -45,13 +45,15 @@ class Usual(NamedTuple):
         return cls(texture, survey.greys[most_typical(survey.greys)])
 
 
-def blank_dropouts(levels: Array, survey: Survey, usual: Usual, grid: Grid) -> tuple[Array, Survey]:
+def blank_dropouts(
+    levels: Array, survey: Survey, intact: IntactRows, grid: Grid
+) -> tuple[Array, Survey]:
     """Return the frames and their survey, with the rows that were lost as missing data."""
-    lost = _bands(survey) @ np.ones(4, np.float32) < 4 * _LOST_TEXTURE * usual.texture
+    lost = _bands(survey) @ np.ones(4, np.float32) < 4 * _LOST_TEXTURE * intact.texture
     if not lost.any():
         return levels, survey
     # Rows beyond the frame's edge have no texture either, and nor has plain ground.
-    changed = np.abs(survey.greys / usual.grey - 1) > _VISIBLE
+    changed = np.abs(survey.greys / intact.grey - 1) > _VISIBLE
     suspect = changed.mean(axis=2) > _CHANGED_SHARE
     lost &= sliding_window_view(suspect, 2 * CELL + 1, axis=1).all(axis=2)
     if not lost.any():

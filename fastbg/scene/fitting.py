@@ -22,18 +22,17 @@ from fastbg.scene.camera import (
 from fastbg.scene.cuts import STEADY, TRAVEL_LIMIT, UNRELATED, recoloured
 from fastbg.scene.detail import DETAIL_FRAMES, Detail
 from fastbg.scene.detector import REFITS, Detector, guess_noise, refit_noise
-from fastbg.scene.dropouts import Usual, blank_dropouts
+from fastbg.scene.dropouts import IntactRows, blank_dropouts
 from fastbg.scene.frames import Grid, Scale, Survey, evenly
 from fastbg.scene.ghosts import remove_ghosts, steady_parts
 from fastbg.scene.lighting import Ratios, Solver, learn_patterns, weighted_patterns
 from fastbg.scene.noise import Noise
 from fastbg.scene.options import SceneOptions
-from fastbg.scene.sampling import Frames, Glimpse, Sample, sample_size
-from fastbg.scene.state import Memory, SceneState
+from fastbg.scene.sampling import Frames, Sample, Snapshot, sample_size
+from fastbg.scene.state import MATURE, Memory, SceneState, derive_detector
 from fastbg.scene.still import first_still, most_typical
 from fastbg.scene.swarms import between_specks
 from fastbg.scene.switches import mend_from_other_side, same_place
-from fastbg.scene.updating import MATURE, refreshed
 
 #: Rounds of removing ghosts. More change little.
 GHOST_ROUNDS = 2
@@ -46,13 +45,13 @@ _FLASH = 0.25
 class Aligned(NamedTuple):
     """The frames of a sample that are fit to learn from, on one canvas."""
 
-    glimpses: list[Glimpse]
+    snapshots: list[Snapshot]
     motions: Array
     levels: Array
     survey: Survey
 
 
-def guesses_from(origin: Array, poses: Array) -> Array:
+def motions_between(origin: Array, poses: Array) -> Array:
     """Return the rough motions from the frame with one pose to those with others."""
     if (poses == origin).all():
         return np.repeat(IDENTITY[None], len(poses), axis=0)
@@ -65,37 +64,37 @@ class _Reference:
     def __init__(self, survey: Survey, origin: Array, scale: Scale, grid: Grid, stabilize: bool):
         self.survey, self.origin, self.scale, self.grid = survey, origin, scale, grid
         self.camera = Camera.of(survey.greys[0], grid.radius) if stabilize else None
-        self.unrest = 0.0
+        self.shakiness = 0.0
 
-    def note_unrest(self, glimpses: list[Glimpse], survey: Survey) -> None:
+    def measure_shakiness(self, snapshots: list[Snapshot], survey: Survey) -> None:
         if self.camera:
-            few = evenly(0, len(glimpses), DETAIL_FRAMES + 4)
-            found = self.camera.locate(survey.greys[few], self.guesses(glimpses)[few])
-            self.unrest = float(found.clearly.mean())
+            few = evenly(0, len(snapshots), DETAIL_FRAMES + 4)
+            found = self.camera.locate(survey.greys[few], self.guesses(snapshots)[few])
+            self.shakiness = float(found.clearly.mean())
 
-    def guesses(self, glimpses: list[Glimpse]) -> Array:
-        return guesses_from(self.origin, np.array([g.pose for g in glimpses]).reshape(-1, 2, 3))
+    def guesses(self, snapshots: list[Snapshot]) -> Array:
+        return motions_between(self.origin, np.array([g.pose for g in snapshots]).reshape(-1, 2, 3))
 
-    def locate(self, glimpses: list[Glimpse], survey: Survey) -> Array:
-        guesses, moving = self.guesses(glimpses), self.unrest >= MOVING_SHARE
+    def locate(self, snapshots: list[Snapshot], survey: Survey) -> Array:
+        guesses, moving = self.guesses(snapshots), self.shakiness >= MOVING_SHARE
         return (
             self.camera.locate(survey.greys, guesses, moving=moving)[0] if self.camera else guesses
         )
 
-    def alike(self, glimpses: list[Glimpse], most: int, texture: float) -> list[Glimpse]:
+    def alike(self, snapshots: list[Snapshot], most: int, texture: float) -> list[Snapshot]:
         """Return those of other views' frames that show this one."""
-        near = np.flatnonzero(travel(self.guesses(glimpses), self.grid) < _BORROWED_TRAVEL)
-        glimpses = [glimpses[i] for i in near[evenly(0, len(near), 2 * most)]]
+        near = np.flatnonzero(travel(self.guesses(snapshots), self.grid) < _BORROWED_TRAVEL)
+        snapshots = [snapshots[i] for i in near[evenly(0, len(near), 2 * most)]]
 
         def show_it(block: slice) -> Array:
-            levels = self.scale.load(Frames(glimpses[block]))
-            motions = self.locate(glimpses[block], self.grid.survey(levels))
+            levels = self.scale.load(Frames(snapshots[block]))
+            motions = self.locate(snapshots[block], self.grid.survey(levels))
             ratios = Ratios.of(
                 self.grid.survey(Canvas(self.grid).warp(levels, motions)), self.survey
             )
             return ratios.resemblance(texture) >= STEADY
 
-        kept = list(compress(glimpses, chain(*self.grid.map_batches(show_it, len(glimpses)))))
+        kept = list(compress(snapshots, chain(*self.grid.map_batches(show_it, len(snapshots)))))
         return [kept[i] for i in evenly(0, len(kept), most)]
 
 
@@ -113,65 +112,72 @@ def fit_view(
     An `(H, W, C)` still, with its `pose` if that is known, is used if it shows that view. Unless it
     is `trusted`, it may hold objects.
     """
-    own = sample.own
-    scale, first = Scale.of(Frames(own), options.data_range), own[0].frame
-    grid, size = scale.grid(first.shape), sample_size(first)
-    levels = scale.load(Frames(own))
-    survey = grid.survey(levels)
-    travels = travel(guesses_from(own[0].pose, own[-1].pose[None]), grid)[0] > TRAVEL_LIMIT / 2
-    typical = len(own) // 2 if travels else most_typical(survey.greys)
-    view = survey.at(slice(typical, typical + 1))
-    reference = _Reference(view, own[typical].pose, scale, grid, options.stabilize)
-    reference.note_unrest(own, survey)
-    glimpses = own
-    if sample.borrowed:
-        texture = float(np.median(Ratios.of(survey, view).texture))
-        borrowed = reference.alike(sample.borrowed, max(size // 2, size - len(own)), texture)
-        own = [own[i] for i in evenly(0, len(own), size - len(borrowed))]
-        glimpses = sorted(own + borrowed, key=lambda glimpse: glimpse.time)
-        del levels
-        levels = scale.load(Frames(glimpses))
-        survey = grid.survey(levels)
-    motions = reference.locate(glimpses, survey)
-    canvas = Canvas(grid)
-    if reference.unrest >= MOVING_SHARE:
-        times = {glimpse.time for glimpse in own}
-        canvas = Canvas.around(grid, motions[[glimpse.time in times for glimpse in glimpses]])
-    if not canvas.holds_as_is(motions):
-        del levels  # loading them again costs less than holding both
-        levels = _on_canvas(Frames(glimpses), motions, scale, canvas)
-        survey = canvas.grid.survey(levels)
-    aligned = _sound(Aligned(glimpses, motions, levels, survey), scale, canvas.grid)
-    del levels
+    reference, canvas, aligned = _align(sample, options)
+    scale, shape = reference.scale, sample.own[0].frame.shape
     known = None if still is None else _known_still(still, pose, reference, canvas, aligned.survey)
     trusted &= known is not None
     start = first_still(aligned.levels, aligned.survey, canvas.grid) if known is None else known
     for neighbour in sample.neighbours if known is None else ():
-        nearest_first = sorted(neighbour, key=lambda g: min(abs(g.time - o.time) for o in own))
+        nearest_first = sorted(
+            neighbour, key=lambda g: min(abs(g.time - o.time) for o in sample.own)
+        )
         _mend_by(nearest_first, start, aligned, reference, canvas)
-    background = Background(scale, canvas, start, Detail.blank(canvas, scale, first.shape))
+    background = Background(scale, canvas, start, Detail.blank(canvas, scale, shape))
     background, noise, counts, solution = _learn(
         background, aligned, options.solver, trusted=trusted
     )
     if scale.halved:
         background = _with_detail(background, aligned)
     lightings = weighted_patterns(solution.low_rank.reshape(len(solution.low_rank), -1))[1]
-    state = SceneState(
+    return SceneState(
         options,
         background,
         noise,
-        None,  # type: ignore[arg-type]
+        derive_detector(options, background, noise, age, reference.shakiness),
         Memory.start(background, lightings, counts, options.learning),
         reference.origin,
         IDENTITY,
         IDENTITY,
-        reference.unrest,
+        reference.shakiness,
         age,
         trusted,
         tuple(solution.history),
         solution.converged,
     )
-    return refreshed(state)
+
+
+def _align(sample: Sample, options: SceneOptions) -> tuple[_Reference, Canvas, Aligned]:
+    """Lay the sample, with the frames that it borrows, on the canvas of its most typical one."""
+    own = sample.own
+    scale, first = Scale.of(Frames(own), options.data_range), own[0].frame
+    grid, size = scale.grid(first.shape), sample_size(first)
+    levels = scale.load(Frames(own))
+    survey = grid.survey(levels)
+    travels = travel(motions_between(own[0].pose, own[-1].pose[None]), grid)[0] > TRAVEL_LIMIT / 2
+    typical = len(own) // 2 if travels else most_typical(survey.greys)
+    view = survey.at(slice(typical, typical + 1))
+    reference = _Reference(view, own[typical].pose, scale, grid, options.stabilize)
+    reference.measure_shakiness(own, survey)
+    snapshots = own
+    if sample.borrowed:
+        texture = float(np.median(Ratios.of(survey, view).texture))
+        borrowed = reference.alike(sample.borrowed, max(size // 2, size - len(own)), texture)
+        own = [own[i] for i in evenly(0, len(own), size - len(borrowed))]
+        snapshots = sorted(own + borrowed, key=lambda snapshot: snapshot.time)
+        del levels
+        levels = scale.load(Frames(snapshots))
+        survey = grid.survey(levels)
+    motions = reference.locate(snapshots, survey)
+    canvas = Canvas(grid)
+    if reference.shakiness >= MOVING_SHARE:
+        times = {snapshot.time for snapshot in own}
+        canvas = Canvas.around(grid, motions[[snapshot.time in times for snapshot in snapshots]])
+    if not canvas.holds_as_is(motions):
+        del levels  # loading them again costs less than holding both
+        levels = _on_canvas(Frames(snapshots), motions, scale, canvas)
+        survey = canvas.grid.survey(levels)
+    aligned = Aligned(snapshots, motions, levels, survey)
+    return reference, canvas, _sound(aligned, scale, canvas.grid)
 
 
 def _on_canvas(frames: Frames, motions: Array, scale: Scale, canvas: Canvas) -> Array:
@@ -187,8 +193,8 @@ def _on_canvas(frames: Frames, motions: Array, scale: Scale, canvas: Canvas) -> 
 
 def _sound(sample: Aligned, scale: Scale, grid: Grid) -> Aligned:
     """Blank the rows that frames lost, and leave out the frames that are flashed or mostly lost."""
-    usual = Usual.of(sample.survey, scale)
-    levels, survey = blank_dropouts(sample.levels, sample.survey, usual, grid)
+    intact = IntactRows.of(sample.survey, scale)
+    levels, survey = blank_dropouts(sample.levels, sample.survey, intact, grid)
     sample = sample._replace(levels=levels, survey=survey)
     known = np.count_nonzero(survey.colours[:, 0] > 0, axis=(1, 2))
     brightness = np.log(np.nansum(survey.colours[:, 0], axis=(1, 2)) / np.maximum(known, 1) + 1)
@@ -196,8 +202,8 @@ def _sound(sample: Aligned, scale: Scale, grid: Grid) -> Aligned:
     sound = (known > 0) & (brightness - np.median(around, axis=1) < _FLASH)
     if sound.all() or sound.sum() < 3:
         return sample
-    glimpses = [glimpse for glimpse, ok in zip(sample.glimpses, sound, strict=True) if ok]
-    return Aligned(glimpses, sample.motions[sound], levels[sound], survey.at(sound))
+    snapshots = [snapshot for snapshot, ok in zip(sample.snapshots, sound, strict=True) if ok]
+    return Aligned(snapshots, sample.motions[sound], levels[sound], survey.at(sound))
 
 
 def _known_still(
@@ -207,7 +213,7 @@ def _known_still(
     scale, grid = reference.scale, reference.grid
     levels = scale.load([picture])
     motions = reference.locate(
-        [Glimpse(0, picture, reference.origin if pose is None else pose)], grid.survey(levels)
+        [Snapshot(0, picture, reference.origin if pose is None else pose)], grid.survey(levels)
     )
     levels = canvas.warp(levels, motions)
     survey = canvas.grid.survey(levels)
@@ -226,20 +232,20 @@ def _known_still(
 
 
 def _mend_by(
-    neighbour: list[Glimpse], still: Array, sample: Aligned, reference: _Reference, canvas: Canvas
+    neighbour: list[Snapshot], still: Array, sample: Aligned, reference: _Reference, canvas: Canvas
 ) -> None:
     """Mend a still by another scene's frames, if they show the same place in another look.
 
     The objects that it was rid of are blanked in the sample, or they would be learnt as noise.
     """
     chosen = evenly(0, len(neighbour), len(sample.levels))
-    glimpses = [neighbour[i]._replace(pose=reference.origin) for i in chosen]
-    frames = Frames(glimpses)
+    snapshots = [neighbour[i]._replace(pose=reference.origin) for i in chosen]
+    frames = Frames(snapshots)
     middle, frame_grid, grid = frames[len(frames) // 2], canvas.frame, canvas.grid
     scale = Scale.of([middle], None)
     if not same_place(frame_grid.survey(scale.load([middle])), reference.survey):
         return
-    motions = reference.locate(glimpses, frame_grid.survey(scale.load(frames)))
+    motions = reference.locate(snapshots, frame_grid.survey(scale.load(frames)))
     levels = _on_canvas(frames, motions, scale, canvas)
     survey = grid.survey(levels)
     other = first_still(levels, survey, grid)
@@ -258,7 +264,7 @@ def _learn(background: Background, sample: Aligned, solver: Solver, *, trusted: 
     """Refine the background's still in place, and learn its lighting and its noise."""
     grid, measured = background.grid, background.measure(sample.levels, sample.survey)
     compared, alone = background.light(measured), len(sample.levels) == 1
-    noise = guess_noise(compared, background.looks, even=trusted or alone)
+    noise = guess_noise(compared, background.appearance, even=trusted or alone)
     counts = np.ones((grid.height, grid.width), np.float32)
     if alone:
         return _Learnt(
@@ -267,7 +273,7 @@ def _learn(background: Background, sample: Aligned, solver: Solver, *, trusted: 
     steady = steady_parts(sample.survey.greys, measured.ratios.exposures)
     occupied = None
     for _ in range(0 if trusted else GHOST_ROUNDS):
-        detector = Detector.of(noise, background.looks, grid, background.scale)
+        detector = Detector.of(noise, background.appearance, grid, background.scale)
         found = remove_ghosts(compared, detector, steady)
         if found is None:
             break
@@ -275,14 +281,14 @@ def _learn(background: Background, sample: Aligned, solver: Solver, *, trusted: 
         background = replace(background)
         measured = background.measure(sample.levels, sample.survey)
         compared = background.light(measured)
-        noise = guess_noise(compared, background.looks)
+        noise = guess_noise(compared, background.appearance)
     guess = noise
     patterns, solution = learn_patterns(measured.ratios, solver)
     background = replace(background, patterns=patterns)
     for done in range(REFITS):
         measured = background.measure(sample.levels, sample.survey) if done else measured
         compared = background.light(measured)
-        noise, hidden = refit_noise(noise, guess, compared, background.looks, occupied)
+        noise, hidden = refit_noise(noise, guess, compared, background.appearance, occupied)
         counts.fill(1)
         compared.learn_still(hidden, counts, math.inf)
         background = replace(background)
@@ -291,9 +297,9 @@ def _learn(background: Background, sample: Aligned, solver: Solver, *, trusted: 
 
 def _with_detail(background: Background, sample: Aligned) -> Background:
     detail = background.detail
-    for i in evenly(0, len(sample.glimpses), DETAIL_FRAMES):
+    for i in evenly(0, len(sample.snapshots), DETAIL_FRAMES):
         one = slice(i, i + 1)
         lit = background.light(background.measure(sample.levels[one], sample.survey.at(one)))
-        whole = background.scale.load_whole(Frames(sample.glimpses[one]))
+        whole = background.scale.load_whole(Frames(sample.snapshots[one]))
         detail.learn(whole, sample.motions[one], lit.backgrounds())
     return background

@@ -205,12 +205,6 @@ def is_halved(shape: tuple[int, ...]) -> bool:
     return shape[0] * shape[1] >= HALVED_PIXELS
 
 
-def enlarged(planes: Array, factor: int, shape: Sequence[int]) -> Array:
-    """Repeat the values along the last two axes, and cut those to the last two of `shape`."""
-    wide = planes.repeat(factor, axis=-1)[..., : shape[-1]]
-    return np.ascontiguousarray(wide.repeat(factor, axis=-2)[..., : shape[-2], :])
-
-
 def _steady(pictures: list[Array], span: float) -> bool:
     """Tell whether these are enough pictures, with the same brightness and the same texture."""
     if len(pictures) < _SCALE_FRAMES:

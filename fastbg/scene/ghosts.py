@@ -9,13 +9,14 @@ import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg._core.clip import spread_sample
-from fastbg.kernels.filters import box_blur, dilate
+from fastbg.kernels.filters import dilate
 from fastbg.kernels.ghosts import GHOST
 from fastbg.kernels.survey import CELL
 from fastbg.scene import tuning
 from fastbg.scene.comparison import Comparison
 from fastbg.scene.detector import Detector
 from fastbg.scene.frames import evenly
+from fastbg.scene.planes import blurred
 
 #: A place is steady if it changes by less than this share, beyond what the noise explains.
 _STEADY_CHANGE = 0.01
@@ -35,13 +36,10 @@ _RIM_PIXELS = 256
 def steady_parts(greys: Array, exposures: Array) -> Array:
     """Tell where each picture is as in the one before or after it."""
     greys = greys * np.exp(-exposures[:, :1, None])
-    changes = np.abs(greys[1:] - greys[:-1]) / greys[1:]
-    blurred = np.empty_like(changes)
-    for change, out in zip(changes, blurred, strict=True):
-        box_blur(change, CELL // 2, out)
-    probes = np.sort(spread_sample(blurred, 1000))  # NaN comes last
+    changes = blurred(np.abs(greys[1:] - greys[:-1]) / greys[1:], CELL // 2)
+    probes = np.sort(spread_sample(changes, 1000))  # NaN comes last
     quiet = probes[int(tuning.GUESSING.bare_share * np.count_nonzero(probes == probes))]
-    same = blurred < _STEADY_CHANGE + 2 * quiet
+    same = changes < _STEADY_CHANGE + 2 * quiet
     steady = np.zeros(greys.shape, bool)
     steady[1:] = same
     steady[:-1] |= same

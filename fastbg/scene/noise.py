@@ -10,21 +10,14 @@ import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg.kernels.blocks import BLOCK, PIXEL, sum_squares
-from fastbg.kernels.filters import box_blur
 from fastbg.kernels.median import quantiles_of_squares
 from fastbg.scene import tuning
-from fastbg.scene.frames import Scale, enlarged
-from fastbg.scene.looks import PLACE, Looks, highest_nearby, sorted_around
+from fastbg.scene.appearance import PLACE, Appearance
+from fastbg.scene.frames import Scale
+from fastbg.scene.planes import blurred, enlarged, highest_nearby, sorted_around
 
 #: The lower quartile of the square of normal noise, and of the mean of a few such squares.
 _QUARTILE_OF_SQUARE, _QUARTILE_OF_MEAN = 0.1, 0.6
-
-
-def _blurred(planes: Array) -> Array:
-    out = np.empty(planes.shape, np.float32)
-    for plane, result in zip(np.ascontiguousarray(planes, np.float32), out, strict=True):
-        box_blur(plane, 1, result)
-    return out
 
 
 def _widespread(planes: Array) -> Array:
@@ -47,7 +40,9 @@ class Noise(NamedTuple):
     between: Array  #: as `swarms.between_specks` gives it
 
     @classmethod
-    def guess(cls, summaries: Array, known: Array, looks: Looks, *, even: bool = False) -> Noise:
+    def guess(
+        cls, summaries: Array, known: Array, appearance: Appearance, *, even: bool = False
+    ) -> Noise:
         """Start from each block's quietest `known` frames, with no masks yet.
 
         If the noise is to be `even`, no block may be much noisier than most. What differs from a
@@ -63,9 +58,9 @@ class Noise(NamedTuple):
             # Pixels are so many that their very quietest frames still tell their noise.
             pixels = np.float32(rule.over_bare) * bare[means:-1]
             quiet = np.minimum(quiet, np.concatenate([pixels, pixels, pixels, 2 * pixels[:1]]))
-        quiet = _blurred(quiet)
+        quiet = blurred(quiet, 1)
         around = np.median(quiet, axis=(1, 2), keepdims=True) if even else _widespread(quiet)
-        alike = _among_alike(quiet, looks.alike())
+        alike = _among_alike(quiet, appearance.alike())
         most = np.minimum(rule.over_surroundings * around, rule.over_alike * alike)
         ones = np.ones(quiet.shape[1:], np.float32)
         return cls(np.minimum(quiet, enlarged(most, PLACE, quiet.shape)), ones, np.inf * ones)
@@ -85,8 +80,8 @@ class Noise(NamedTuple):
         """Fold in the `visible` blocks. The past weighs as at most `memory` frames."""
         sums = np.empty_like(self.variances)
         sum_squares(summaries, visible, tuning.LEARNING.clip**2 * self.floored(scale), sums)
-        count, past = _blurred(visible.sum(axis=0)[None])[0], np.minimum(self.counts, memory)
-        variances = (past * self.variances + _blurred(sums)) / (past + count)
+        count, past = blurred(visible.sum(axis=0), 1), np.minimum(self.counts, memory)
+        variances = (past * self.variances + blurred(sums, 1)) / (past + count)
         return Noise(variances, past + count, self.between)
 
     def restrained(self, guess: Noise, scale: Scale) -> Noise:
@@ -96,10 +91,10 @@ class Noise(NamedTuple):
         most = enlarged(growth, PLACE, first.shape) * first
         return self._replace(variances=np.minimum(self.variances, most))
 
-    def whiteness(self, looks: Looks, side: int, scale: Scale) -> float:
+    def whiteness(self, appearance: Appearance, side: int, scale: Scale) -> float:
         """Return 1 for noise that is new at each pixel, and less as neighbours stray together."""
         planes = np.multiply([PIXEL, BLOCK], len(self.variances) // 3)[:, None]
-        plain = self.variances.reshape(len(self.variances), -1)[planes, looks.probes[0]]
+        plain = self.variances.reshape(len(self.variances), -1)[planes, appearance.probes[0]]
         pixels, blocks = np.sort(plain)[:, plain.shape[1] // 2]
         return float(pixels / (side**2 * blocks + (scale.quantum / 2) ** 2 + 1))
 

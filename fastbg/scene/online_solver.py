@@ -32,7 +32,7 @@ _LAMBDA = 0.2
 _SETTLED, _ITERATIONS = 0.01, 4
 
 
-class Learning(NamedTuple):
+class BasisLearning(NamedTuple):
     """How the basis learns."""
 
     form: Literal["closed", "gradient"] = "closed"
@@ -104,7 +104,7 @@ class OnlineSolver:
     foregrounds: Array  #: likewise
 
     @classmethod
-    def start(cls, shape: tuple[int, ...], learning: Learning) -> OnlineSolver:
+    def start(cls, shape: tuple[int, ...], learning: BasisLearning) -> OnlineSolver:
         """Start as if the window held nothing but even light."""
         window = np.zeros((WINDOW, *shape), np.float32)
         return cls([Basis.start(shape, mode) for mode in learning.modes], window, window.copy())
@@ -116,7 +116,7 @@ class OnlineSolver:
         graph.add_neighbours(self.foregrounds[:, None], 1.0, pull)
         return pull[-1, 0]
 
-    def step(self, picture: Array, trust: Array, solver: Solver, learning: Learning) -> Array:
+    def step(self, picture: Array, trust: Array, solver: Solver, learning: BasisLearning) -> Array:
         """Learn from one picture, and return its low-rank part. Untrusted values are filled in."""
         self.pictures = np.concatenate([self.pictures[1:], picture[None]])
         self.foregrounds = np.concatenate([self.foregrounds[1:], np.zeros_like(picture[None])])

@@ -9,7 +9,7 @@ from fastbg._core.clip import Options, require_positive
 from fastbg.errors import InputError
 from fastbg.linalg.checks import require_count, require_weight, require_window
 from fastbg.scene.lighting import Solver
-from fastbg.scene.online_solver import Learning
+from fastbg.scene.online_solver import BasisLearning
 
 HOLD = 2000
 
@@ -23,7 +23,7 @@ class SceneOptions(NamedTuple):
     stabilize: bool
     hold: int
     solver: Solver
-    learning: Learning
+    learning: BasisLearning
 
     @classmethod
     def of(
@@ -54,7 +54,7 @@ class SceneOptions(NamedTuple):
             bool(stabilize),
             int(hold),
             solver,
-            Learning(basis_update, tuple(sorted(set(map(int, modes))))),
+            BasisLearning(basis_update, tuple(sorted(set(map(int, modes))))),
         )
 
     @classmethod

@@ -4,7 +4,6 @@ What it finds depends on the frames alone, so an array, a file and a cluster get
 """
 
 import copy
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastbg._core.arrays import Array
+from fastbg._core.clip import golden_steps
 from fastbg.scene.calls import prepare_scene
 from fastbg.scene.camera import IDENTITY
 from fastbg.scene.cuts import PROBE_STEP, SHORTEST, CutDetector, Loader, Verdict
@@ -26,7 +26,6 @@ MOST_SAMPLES, _FEWEST_SAMPLES, _SAMPLE_BYTES = 64, 20, 200e6
 #: Frames for which a steady thing may fill the picture before it counts as a new scene; and
 #: the same at the end of a span, after which it cannot be seen to leave.
 _PATIENCE, _LAST_PATIENCE = 96, 24
-_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
 def sample_size(frame: Array) -> int:
@@ -34,7 +33,7 @@ def sample_size(frame: Array) -> int:
     return min(max(int(_SAMPLE_BYTES / frame.nbytes), _FEWEST_SAMPLES), MOST_SAMPLES)
 
 
-class Glimpse(NamedTuple):
+class Snapshot(NamedTuple):
     """A frame that was kept to learn from."""
 
     time: int
@@ -48,16 +47,16 @@ class Glimpse(NamedTuple):
 
 
 class Frames(Sequence[Array]):
-    """The frames of some glimpses, each loaded only while it is used."""
+    """The frames of some snapshots, each loaded only while it is used."""
 
-    def __init__(self, glimpses: list[Glimpse]) -> None:
-        self._glimpses = glimpses
+    def __init__(self, snapshots: list[Snapshot]) -> None:
+        self._snapshots = snapshots
 
     def __len__(self) -> int:
-        return len(self._glimpses)
+        return len(self._snapshots)
 
     def __getitem__(self, index: Any) -> Any:
-        chosen = self._glimpses[index]
+        chosen = self._snapshots[index]
         return Frames(chosen) if isinstance(chosen, list) else chosen.frame
 
 
@@ -65,10 +64,10 @@ class Frames(Sequence[Array]):
 class Sample:
     """The frames that one model is learnt from, in order of time."""
 
-    own: list[Glimpse]
-    borrowed: list[Glimpse] = field(default_factory=list)  #: from other views of the scene
+    own: list[Snapshot]
+    borrowed: list[Snapshot] = field(default_factory=list)  #: from other views of the scene
     #: Of the views of other scenes that come just before it or after it.
-    neighbours: list[list[Glimpse]] = field(default_factory=list)
+    neighbours: list[list[Snapshot]] = field(default_factory=list)
     #: Above 0 if this is the main view of the main scene so far; later ones rank higher.
     rank: int = 0
 
@@ -87,33 +86,30 @@ class _View:
     """What has been kept of one view."""
 
     scene: int
-    glimpses: list[Glimpse] = field(default_factory=list)
+    snapshots: list[Snapshot] = field(default_factory=list)
     length: int = 0  #: its frames that have not been handed out
     past: int = 0  #: those that have, up to a span
 
     @property
     def lasting(self) -> bool:
         """Whether it has shown enough to tell another scene what its ground is."""
-        return self.length + self.past >= _LAST_PATIENCE and len(self.glimpses) >= SHORTEST
+        return self.length + self.past >= _LAST_PATIENCE and len(self.snapshots) >= SHORTEST
 
     def priority(self, time: int, start: int) -> float:
         """Rank a frame for the sample, the lowest first.
 
         Those before `start` get a third of it, and up to half if few frames have come since.
-
-        Golden-ratio steps spread evenly, fall in step with no flicker, and thin out in a fixed
-        order, so a frame that was dropped once is never wanted again.
         """
         earlier = self.past * (1 + self.length / SPAN)
-        return (time * _GOLDEN_RATIO % 1) * (self.length if time >= start else earlier)
+        return golden_steps(time) * (self.length if time >= start else earlier)
 
     def thin(self, size: int, start: int) -> None:
-        while len(self.glimpses) > size:
-            ranks = [self.priority(glimpse.time, start) for glimpse in self.glimpses]
-            del self.glimpses[ranks.index(max(ranks))]
+        while len(self.snapshots) > size:
+            ranks = [self.priority(snapshot.time, start) for snapshot in self.snapshots]
+            del self.snapshots[ranks.index(max(ranks))]
 
 
-class Scout:
+class Sampler:
     """Takes frames one by one, and hands out their runs at the end of each span.
 
     If it is `lazy`, it keeps the loaders in place of the frames. A decoded frame is half the size
@@ -131,9 +127,9 @@ class Scout:
         self._last_view = -1  # of the frames that have been handed out
         self._ranking, self._latest = _Ranking(), np.empty(0)
 
-    def copy(self) -> Scout:
-        """Return a scout that goes on by itself. The frames are shared."""
-        frames = (glimpse.kept for view in self._views.values() for glimpse in view.glimpses)
+    def copy(self) -> Sampler:
+        """Return a sampler that goes on by itself. The frames are shared."""
+        frames = (snapshot.kept for view in self._views.values() for snapshot in view.snapshots)
         return copy.deepcopy(self, {id(x): x for x in (*frames, *self._skipped, *self._verdicts)})
 
     def feed(self, load: Loader, *, cut: bool = False) -> list[Run]:
@@ -180,10 +176,10 @@ class Scout:
             view.length += 1
             # Only a frame that stands a chance is loaded.
             if (
-                len(view.glimpses) < self._size
+                len(view.snapshots) < self._size
                 or view.priority(time, self._start) < 1.2 * self._size
             ):
-                view.glimpses.append(Glimpse(time, load if self._lazy else load(), verdict.pose))
+                view.snapshots.append(Snapshot(time, load if self._lazy else load(), verdict.pose))
                 view.thin(self._size, self._start)
 
     def _revise(self, verdict: Verdict, view: _View) -> None:
@@ -194,15 +190,15 @@ class Scout:
             view.length += 1
         self._verdicts[first:] = [verdict] * len(self._verdicts[first:])
         for other in self._views.values():
-            moved = [glimpse for glimpse in other.glimpses if glimpse.time >= verdict.since]
+            moved = [snapshot for snapshot in other.snapshots if snapshot.time >= verdict.since]
             if other is not view and moved:
-                del other.glimpses[-len(moved) :]
-                view.glimpses += moved
+                del other.snapshots[-len(moved) :]
+                view.snapshots += moved
 
     def _overfull(self) -> bool:
-        glimpses = [glimpse for view in self._views.values() for glimpse in view.glimpses]
-        held = len(glimpses) * self._latest.nbytes
-        return len(glimpses) > 1.5 * self._size and held > 1.5 * _SAMPLE_BYTES
+        snapshots = [snapshot for view in self._views.values() for snapshot in view.snapshots]
+        held = len(snapshots) * self._latest.nbytes
+        return len(snapshots) > 1.5 * self._size and held > 1.5 * _SAMPLE_BYTES
 
     def _shot_start(self) -> int:
         _, shot = next(groupby(reversed(self._verdicts), lambda verdict: verdict.view))
@@ -212,9 +208,9 @@ class Scout:
         """Return the runs up to `stop`, and keep only what later ones can use."""
         start, views, poses = self._start, self._views, _path(self._verdicts, self._start)
         for view in views.values():  # a skipped frame had only its neighbour's pose
-            view.glimpses = [
+            view.snapshots = [
                 g._replace(pose=poses[g.time - start]) if g.time >= start else g
-                for g in view.glimpses
+                for g in view.snapshots
             ]
         numbers = [verdict.view for verdict in self._verdicts[: stop - start]]
         lengths = Counter(numbers)
@@ -230,7 +226,7 @@ class Scout:
             beside = (b if a == number else a for a, b in pairwise(order) if number in (a, b))
             others = [views[n] for n in dict.fromkeys(beside)][:2]
             sample.neighbours = [
-                v.glimpses.copy() for v in others if v.scene != views[number].scene
+                v.snapshots.copy() for v in others if v.scene != views[number].scene
             ]
         runs, first, serving = [], 0, next(iter(samples), 0)
         for number, group in groupby(numbers):
@@ -250,16 +246,20 @@ class Scout:
     def _sample(self, number: int) -> Sample:
         own = self._views[number]
         kin = (v for v in self._views.values() if v is not own and v.scene == own.scene)
-        return Sample(own.glimpses.copy(), [glimpse for view in kin for glimpse in view.glimpses])
+        return Sample(
+            own.snapshots.copy(), [snapshot for view in kin for snapshot in view.snapshots]
+        )
 
     def _forget(self, stop: int, lengths: Counter[int]) -> None:
         self._verdicts, self._start = self._verdicts[stop - self._start :], stop
         for number, view in self._views.items():
             view.length -= lengths[number]
             view.past = min(view.past + lengths[number], SPAN)
-            view.glimpses = [glimpse for glimpse in view.glimpses if glimpse.time >= stop - SPAN]
-        left = [item for item in self._views.items() if item[1].glimpses]
-        left.sort(key=lambda item: (item[1].length, item[1].glimpses[-1].time), reverse=True)
+            view.snapshots = [
+                snapshot for snapshot in view.snapshots if snapshot.time >= stop - SPAN
+            ]
+        left = [item for item in self._views.items() if item[1].snapshots]
+        left.sort(key=lambda item: (item[1].length, item[1].snapshots[-1].time), reverse=True)
         self._views = dict(left[:3])
         for _, view in left[1:3]:
             view.thin(self._size // 4, stop)
@@ -305,9 +305,9 @@ def runs_of(
 ) -> Iterator[Run]:
     """Yield the runs of a video in memory, after learning from the frames before it."""
     prepare_scene(frames[0])
-    scout = Scout(options, -len(history))
+    sampler = Sampler(options, -len(history))
     for frame in history:
-        scout.feed(frame.view)
+        sampler.feed(frame.view)
     for frame in frames:
-        yield from scout.feed(frame.view)
-    yield from scout.finish()
+        yield from sampler.feed(frame.view)
+    yield from sampler.finish()

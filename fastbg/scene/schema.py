@@ -5,7 +5,6 @@ Kernels do not check bounds, so every array is checked against the frame's shape
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from numpy.typing import DTypeLike
 
 from fastbg._core.arrays import Array
 from fastbg._core.clip import frame_layout
-from fastbg.kernels.seeds import PROBES, Usual
+from fastbg.kernels.seeds import PROBES, Baseline
 from fastbg.kernels.windows import Lengths
 from fastbg.scene.background import Background
 from fastbg.scene.camera import Canvas
@@ -24,8 +23,7 @@ from fastbg.scene.lighting import RANK
 from fastbg.scene.noise import Noise
 from fastbg.scene.online_solver import WINDOW, Basis, OnlineSolver
 from fastbg.scene.options import SceneOptions
-from fastbg.scene.state import Memory, SceneState
-from fastbg.scene.updating import refreshed
+from fastbg.scene.state import Memory, SceneState, derive_detector
 
 
 def under(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
@@ -78,7 +76,7 @@ def pack(state: SceneState) -> tuple[dict[str, Any], dict[str, Array]]:
         "margins": background.canvas.margins,
         "age": state.age,
         "trusted": state.trusted,
-        "unrest": state.unrest,
+        "unrest": state.shakiness,
         "detector": {
             "dark": detector.lengths.dark,
             "span": detector.lengths.span,
@@ -99,11 +97,11 @@ def pack(state: SceneState) -> tuple[dict[str, Any], dict[str, Array]]:
         "noise_counts": noise.counts,
         "between_specks": noise.between,
         "still_counts": memory.counts,
-        "outline_variances": detector.usual.variances,
-        "seed_variances": detector.usual.clutter,
-        "steps": detector.usual.detail,
-        "brightness": detector.usual.brightness,
-        "probes": detector.usual.probes,
+        "outline_variances": detector.baseline.variances,
+        "seed_variances": detector.baseline.clutter,
+        "steps": detector.baseline.detail,
+        "brightness": detector.baseline.brightness,
+        "probes": detector.baseline.probes,
         "lightings": memory.lightings,
         "ages": memory.ages,
         "window": memory.solver.pictures,
@@ -135,10 +133,8 @@ def unpack(
 
     still = floats("still", channels, *pixels)[None]
     blank = Detail.blank(canvas, scale, layout)
-    ratios, counts = (
-        floats("detail", *blank.ratios.shape),
-        floats("detail_counts", *blank.counts.shape),
-    )
+    ratios = floats("detail", *blank.ratios.shape)
+    counts = floats("detail_counts", *blank.counts.shape)
     background = Background(
         scale,
         canvas,
@@ -169,22 +165,15 @@ def unpack(
         floats("still_counts", *pixels),
     )
     origin, motion, drift = doubles("motions", 3, 2, 3)
-    state = SceneState(
-        options,
-        background,
-        noise,
-        None,  # type: ignore[arg-type]
-        memory,
-        origin,
-        motion,
-        drift,
-        unrest=float(numbers["unrest"]),
-        age=int(numbers["age"]),
-        trusted=bool(numbers["trusted"]),
-    )
+    shakiness, age = float(numbers["unrest"]), int(numbers["age"])
     if numbers["detector"] is None:
-        return refreshed(state)
-    return replace(state, detector=_detector(numbers["detector"], arrays, background, planes))
+        detector = derive_detector(options, background, noise, age, shakiness)
+    else:
+        detector = _detector(numbers["detector"], arrays, background, planes)
+    trusted = bool(numbers["trusted"])
+    return SceneState(
+        options, background, noise, detector, memory, origin, motion, drift, shakiness, age, trusted
+    )
 
 
 def _detector(
@@ -198,7 +187,7 @@ def _detector(
     probes = checked(arrays, "probes", np.int64, 2, PROBES)
     if probes.min() < 0 or probes.max() >= math.prod(grid.blocks):
         raise ValueError("its probes lie outside the picture")
-    usual = Usual(
+    baseline = Baseline(
         checked(arrays, "outline_variances", np.float32, *planes),
         checked(arrays, "seed_variances", np.float32, *planes),
         checked(arrays, "steps", np.float32, *grid.blocks),
@@ -207,4 +196,4 @@ def _detector(
     )
     names = "dark", "span", "quantum", "sensitivity", "spot_weight", "light_error", "ghost_margin"
     dark, span, *others = (float(numbers[name]) for name in names)
-    return Detector(usual, Lengths(grid.radius, dark, span, white), *others)
+    return Detector(baseline, Lengths(grid.radius, dark, span, white), *others)

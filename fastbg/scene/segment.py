@@ -6,11 +6,11 @@ from fastbg._core.arrays import Array
 from fastbg._core.clip import Clip, read_only, spread_sample
 from fastbg._core.memory import require_memory
 from fastbg.kernels.outline import OBJECT
+from fastbg.scene.appearance import Appearance
 from fastbg.scene.comparison import Comparison
 from fastbg.scene.detector import REFITS, Detector, guess_noise, refit_noise
 from fastbg.scene.finish import finish_labels
 from fastbg.scene.frames import Scale, as_levels, evenly
-from fastbg.scene.looks import Looks
 from fastbg.scene.sampling import sample_size
 from fastbg.scene.tuning import SMEAR, WEIGHING
 
@@ -47,11 +47,11 @@ def masks_against(clip: Clip, backdrop: Array) -> Array:
 
     sample = compare(evenly(0, frames, sample_size(clip.frames[0]) // 2))
     still = as_levels(sample.stills[None, len(sample.stills) // 2])
-    looks = Looks.of(grid.survey(still), grid)
-    noise = guess = guess_noise(sample, looks)
+    appearance = Appearance.of(grid.survey(still), grid)
+    noise = guess = guess_noise(sample, appearance)
     for _ in range(REFITS):
-        noise, _ = refit_noise(noise, guess, sample, looks)
-    detector = Detector.of(noise, looks, grid, scale, clip.options.sensitivity, mended=True)
+        noise, _ = refit_noise(noise, guess, sample, appearance)
+    detector = Detector.of(noise, appearance, grid, scale, clip.options.sensitivity, mended=True)
     detector = detector._replace(smear=SMEAR)
     del sample
 

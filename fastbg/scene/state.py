@@ -1,7 +1,7 @@
 """All that is known of one scene, and the one way from frames to their labels."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +16,14 @@ from fastbg.scene.detector import Detector, Evidence
 from fastbg.scene.finish import finish_labels
 from fastbg.scene.lighting import RANK
 from fastbg.scene.noise import Noise
-from fastbg.scene.online_solver import Learning, OnlineSolver
+from fastbg.scene.online_solver import BasisLearning, OnlineSolver
 from fastbg.scene.options import SceneOptions
+
+#: The frames that a scene has learnt from when its noise and its still are settled.
+MATURE = 256
+#: A few frames understate the noise, so tolerances start twice as wide and halve the excess in
+#: this many frames.
+CAUTION = 2
 
 
 class Observation(NamedTuple):
@@ -45,13 +51,30 @@ class Memory(NamedTuple):
 
     @classmethod
     def start(
-        cls, background: Background, lightings: Array, counts: Array, learning: Learning
+        cls, background: Background, lightings: Array, counts: Array, learning: BasisLearning
     ) -> Memory:
         grid = background.grid
         rows = np.zeros((RANK, math.prod(grid.cells)), np.float32)
         rows[: len(lightings)] = lightings
         ages = np.zeros((2, grid.height, grid.width), np.float32)
         return cls(OnlineSolver.start(grid.cells, learning), rows, ages, counts)
+
+
+def derive_detector(
+    options: SceneOptions, background: Background, noise: Noise, age: int, shakiness: float
+) -> Detector:
+    """Return the tolerances for a scene of this age."""
+    caution = CAUTION / (CAUTION + age) if age < MATURE else 0
+    return Detector.of(
+        noise,
+        background.appearance,
+        background.grid,
+        background.scale,
+        options.sensitivity / (1 + caution),
+        mended=age >= MATURE,
+        youth=max(1 - age / MATURE, 0),
+        shakiness=shakiness,
+    )
 
 
 @dataclass(frozen=True)
@@ -66,11 +89,16 @@ class SceneState:
     origin: Array  #: the pose of the canvas
     motion: Array  #: from the canvas to the latest frame
     drift: Array  #: the running mean of that
-    unrest: float  #: the share of recent frames that had clearly moved
+    shakiness: float  #: the share of recent frames that had clearly moved
     age: int  #: frames learnt from
     trusted: bool  #: whether the still came from the user, and so holds no object
     history: tuple[Iteration, ...] = ()
     converged: bool = True
+
+    def refreshed(self) -> SceneState:
+        """Derive the tolerances anew from the noise."""
+        known = self.options, self.background, self.noise, self.age, self.shakiness
+        return replace(self, detector=derive_detector(*known))
 
     def observe(
         self,
@@ -89,7 +117,7 @@ class SceneState:
         levels = scale.load(frames)
         survey = background.canvas.frame.survey(levels)
         if self.options.stabilize:
-            moving = self.unrest >= MOVING_SHARE
+            moving = self.shakiness >= MOVING_SHARE
             alignment = background.camera.locate(survey.greys, guesses, moving=moving)
         else:
             never = np.zeros(len(frames), bool)

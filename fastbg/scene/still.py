@@ -3,14 +3,13 @@
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg.kernels.filters import box_blur
 from fastbg.kernels.lighting import FLAT
 from fastbg.kernels.median import median_of_chosen, median_of_columns
 from fastbg.kernels.survey import CELL, recurrence
 from fastbg.scene import tuning
 from fastbg.scene.frames import Grid, Survey
 from fastbg.scene.lighting import Ratios
-from fastbg.scene.looks import highest_nearby
+from fastbg.scene.planes import blurred, highest_nearby
 
 #: The share of the sample that the first still is the median of, and the fewest frames.
 CHOSEN_SHARE, FEWEST_CHOSEN = 0.13, 3
@@ -36,16 +35,6 @@ def most_typical(greys: Array) -> int:
     return int(np.abs(thin - np.sort(thin, axis=0)[len(thin) // 2]).sum(axis=(1, 2)).argmin())
 
 
-def _with_surroundings(scores: Array) -> Array:
-    """Add each block's near and far neighbours, which decide for blocks without texture."""
-    near, far, spare = np.empty((3, *scores.shape), np.float32)
-    for frame, picture in enumerate(scores):
-        box_blur(picture, 1, near[frame])
-        box_blur(near[frame], 3, spare[frame])
-        box_blur(spare[frame], 3, far[frame])
-    return scores / 4 + near + far
-
-
 def first_still(levels: Array, survey: Survey, grid: Grid) -> Array:
     """Return `(1, C, H, W)` levels, made in each block of the frames whose texture recurs most.
 
@@ -53,9 +42,11 @@ def first_still(levels: Array, survey: Survey, grid: Grid) -> Array:
     even for most of the time, seldom looks the same twice.
     """
     rows, columns = (-(-count // _BLOCK_CELLS) for count in grid.cells)
-    scores = np.empty((rows, len(levels), columns), np.float32)
-    recurrence(survey.greys, _BLOCK_CELLS * CELL, FLAT / 2, scores)
-    scores = _with_surroundings(np.ascontiguousarray(scores.swapaxes(0, 1)))
+    by_row = np.empty((rows, len(levels), columns), np.float32)
+    recurrence(survey.greys, _BLOCK_CELLS * CELL, FLAT / 2, by_row)
+    own = by_row.swapaxes(0, 1)
+    near = blurred(own, 1)  # near and far neighbours decide for blocks without texture
+    scores = own / 4 + near + blurred(blurred(near, 3), 3)
     unseen = np.isnan(survey.colours[:, 0]).astype(np.float32)
     for axis in (1, 2):
         unseen = np.add.reduceat(unseen, np.arange(0, unseen.shape[axis], _BLOCK_CELLS), axis)

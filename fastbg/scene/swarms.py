@@ -8,9 +8,10 @@ import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg.scene import tuning
+from fastbg.scene.appearance import PLACE
 from fastbg.scene.comparison import Comparison
-from fastbg.scene.frames import enlarged, evenly
-from fastbg.scene.looks import PLACE, sorted_around
+from fastbg.scene.frames import evenly
+from fastbg.scene.planes import enlarged, sorted_around
 
 _NORMAL_QUARTILE = 0.6745
 

@@ -7,8 +7,9 @@ its ground, that side may have.
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg.scene.frames import Grid, Survey, as_levels, enlarged, evenly
+from fastbg.scene.frames import Grid, Survey, as_levels, evenly
 from fastbg.scene.lighting import Ratios
+from fastbg.scene.planes import enlarged
 
 #: The share of their texture that two looks of one scene have in common, at the least.
 SAME_PLACE = 0.1
@@ -107,10 +108,10 @@ def _translated(source: Array, target: Array, sure: Array, grid: Grid) -> Array:
     # What the map leaves goes on from the nearest sure places.
     for radius in (16 * grid.cell, 4 * grid.cell, grid.cell):
         for plane, goal in zip(guess, wanted, strict=True):
-            plane += _nearby(goal - plane, sure, radius, doubt=0.02)
+            plane += _nearby(goal - plane, sure, radius, damping=0.02)
     return np.exp(np.minimum(guess, wanted.max(axis=(1, 2), keepdims=True)))  # it may saturate
 
 
-def _nearby(picture: Array, sure: Array, radius: int, doubt: float = 1e-4) -> Array:
+def _nearby(picture: Array, sure: Array, radius: int, damping: float = 1e-4) -> Array:
     """Return the mean of the sure pixels around each one. It fades where there are few."""
-    return _blurred(picture * sure, radius) / (_blurred(sure, radius) + np.float32(doubt))
+    return _blurred(picture * sure, radius) / (_blurred(sure, radius) + np.float32(damping))

@@ -47,7 +47,7 @@ class Swarms(NamedTuple):
     allowance: float = 3.0
 
 
-class Learning(NamedTuple):
+class NoiseLearning(NamedTuple):
     """Learning the noise where no object is."""
 
     #: Objects are hidden at this sensitivity, with a margin of so many radii for their faint parts.
@@ -95,7 +95,7 @@ class Floors(NamedTuple):
     most_sway: float = 6.5
 
 
-GUESSING, SWARMS, LEARNING, FLOORS = Guessing(), Swarms(), Learning(), Floors()
+GUESSING, SWARMS, LEARNING, FLOORS = Guessing(), Swarms(), NoiseLearning(), Floors()
 
 OUTLIERS = Outliers(
     # A cell has a quarter of its say in the lighting at this many times the change that this
@@ -187,7 +187,7 @@ VOTING = Voting(
     clear=0.31,
     unclear=-0.2,
     # Outline, in radii, that dilutes a verdict, since a short outline proves little.
-    doubt=16.0,
+    prior_outline=16.0,
     # An object brings this share of the steps along its outline. What ends only at the still's own
     # edges is a light on one surface, or those edges trembling.
     novel=0.32,

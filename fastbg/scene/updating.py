@@ -8,20 +8,18 @@ import numpy as np
 from fastbg._core.arrays import Array
 from fastbg._core.jit import kernel_threads
 from fastbg.kernels.ages import age_pixels
-from fastbg.kernels.filters import box_blur
 from fastbg.kernels.levels import TOP_LEVEL
 from fastbg.kernels.seeds import SCORE_UNIT
 from fastbg.scene import tuning
 from fastbg.scene.camera import IDENTITY, MOVING_SHARE, compose, travel
-from fastbg.scene.detector import Detector
 from fastbg.scene.frames import Scale, as_levels
 from fastbg.scene.lighting import RANK, Ratios, weighted_patterns
-from fastbg.scene.looks import highest_nearby
 from fastbg.scene.noise import Noise
-from fastbg.scene.state import Observation, SceneState
+from fastbg.scene.planes import blurred, highest_nearby
+from fastbg.scene.state import CAUTION, MATURE, Observation, SceneState
 
-#: Frames. Until this age a scene learns at every step; see the paces below.
-YOUNG, MATURE = 48, 256
+#: Frames. Until this age a scene learns its lighting at every step.
+YOUNG = 48
 #: Frames between two steps of learning, and between two refreshes of the tolerances: before a
 #: scene is mature, and after.
 _YOUNG_PACE, _OLD_PACE = (4, 16), (8, 64)
@@ -38,33 +36,12 @@ _WEAK_HOLD = 24
 _KEEP = 0.98
 #: Frames in which the still takes on the exposure: slower than clouds, faster than dusk.
 _EXPOSURE_MEMORY = 300
-#: A few frames understate the noise, so tolerances start twice as wide and halve the excess in
-#: this many frames.
-_CAUTION = 2
-#: Frames over which the camera's unrest is averaged.
+#: Frames over which the camera's shakiness is averaged.
 _RECENT = 16
 #: The change of a frame's brightest value at which the levels are set anew.
 _RESCALE = 2.0
 #: The camera's travel, as a share of the frame, at which the canvas follows it.
 _FOLLOW = 0.04
-
-
-def refreshed(state: SceneState) -> SceneState:
-    """Derive the tolerances anew from the noise."""
-    background, noise = state.background, state.noise
-    caution = _CAUTION / (_CAUTION + state.age) if state.age < MATURE else 0
-    sensitivity = state.options.sensitivity / (1 + caution)
-    detector = Detector.of(
-        noise,
-        background.looks,
-        background.grid,
-        background.scale,
-        sensitivity,
-        mended=state.age >= MATURE,
-        youth=max(1 - state.age / MATURE, 0),
-        unrest=state.unrest,
-    )
-    return replace(state, detector=detector)
 
 
 def learn_frame(state: SceneState, frame: Array, seen: Observation) -> SceneState:
@@ -73,9 +50,9 @@ def learn_frame(state: SceneState, frame: Array, seen: Observation) -> SceneStat
         return state
     frame_grid = state.background.canvas.frame
     age, motion = state.age + 1, seen.alignment.motions[0]
-    unrest = state.unrest + (float(seen.alignment.clearly[0]) - state.unrest) / _RECENT
+    shakiness = state.shakiness + (float(seen.alignment.clearly[0]) - state.shakiness) / _RECENT
     drift = state.drift + (motion - state.drift) / _RECENT
-    state = replace(state, age=age, motion=motion, drift=drift, unrest=unrest)
+    state = replace(state, age=age, motion=motion, drift=drift, shakiness=shakiness)
     learn_every, refresh_every = _YOUNG_PACE if age <= MATURE else _OLD_PACE
     refreshing = age % refresh_every == 0
     if age < YOUNG or age % _SOLVE_EVERY == 0:
@@ -112,24 +89,22 @@ def _learn_lighting(state: SceneState, ratios: Ratios, *, always: bool) -> Scene
 
 def _learn_pixels(state: SceneState, seen: Observation, elapsed: int) -> SceneState:
     background, evidence, hold = state.background, seen.evidence, state.options.hold
-    still, ages, counts = (
-        background.still.copy(),
-        state.memory.ages.copy(),
-        state.memory.counts.copy(),
-    )
+    still = background.still.copy()
+    ages, counts = state.memory.ages.copy(), state.memory.counts.copy()
     hidden, ghosts, side = evidence.hidden(), evidence.ghosts(), background.grid.block
     scores = highest_nearby(evidence.scores[0], 3) / SCORE_UNIT
-    doubts = np.float32(_GHOST_FRAMES / _WEAK_HOLD) * (scores <= tuning.LEARNING.weak)
-    doubts, holds = doubts.repeat(side, axis=1), (float(hold), float(_GHOST_FRAMES))
-    age_pixels(ghosts[0], doubts, side, elapsed, *holds, hidden[0], ages, still[0])
+    ghost_shares = np.float32(_GHOST_FRAMES / _WEAK_HOLD) * (scores <= tuning.LEARNING.weak)
+    ghost_shares, holds = ghost_shares.repeat(side, axis=1), (float(hold), float(_GHOST_FRAMES))
+    age_pixels(ghosts[0], ghost_shares, side, elapsed, *holds, hidden[0], ages, still[0])
     compared = replace(seen.compared, stills=still)
     # Leaves that were once taken for an object would otherwise never be learnt.
     scale = background.scale
     stirring = state.noise.swaying(scale) & (scores < tuning.LEARNING.stirring)
     # A moving camera or a changing exposure lowers all scores, so objects would pass for weak.
-    steady = state.unrest < MOVING_SHARE and abs(np.log(compared.gains[0])) < tuning.OUTLIERS.most
-    covered = np.empty(scores.shape, np.float32)
-    box_blur(hidden[0, ::side, ::side].astype(np.float32), int(tuning.FLOORS.sway_reach), covered)
+    steady = (
+        state.shakiness < MOVING_SHARE and abs(np.log(compared.gains[0])) < tuning.OUTLIERS.most
+    )
+    covered = blurred(hidden[0, ::side, ::side], int(tuning.FLOORS.sway_reach))
     stirring &= (covered < tuning.LEARNING.stirring_share) & steady
     visible = compared.visible(hidden) | (stirring & compared.visible())
     noise = state.noise.learnt(evidence.summaries, visible, scale, MEMORY / elapsed)
@@ -164,7 +139,7 @@ def _exposed(state: SceneState, frame: Array, exposures: Array) -> SceneState:
         squares = np.r_[np.tile(factors, 3), factors[0]][:, None, None] ** 2
         noise = Noise(squares * noise.variances, noise.counts, squares[0] * noise.between)
     background = replace(background, scale=scale, still=still)
-    return refreshed(replace(state, background=background, noise=noise))
+    return replace(state, background=background, noise=noise).refreshed()
 
 
 def _followed(state: SceneState, frame: Array) -> SceneState:
@@ -177,7 +152,7 @@ def _followed(state: SceneState, frame: Array) -> SceneState:
     still = np.where(still > 0, still, fresh / gains[..., None, None])
     nearest = canvas.nearest(motion)
     # Resampling has blurred the still, so it learns fast.
-    counts = np.minimum(state.memory.counts.take(nearest), _CAUTION)
+    counts = np.minimum(state.memory.counts.take(nearest), CAUTION)
     side = canvas.grid.block
     rows, columns = np.divmod(nearest[::side, ::side], canvas.grid.width)
     blocks = rows // side, columns // side
@@ -187,10 +162,10 @@ def _followed(state: SceneState, frame: Array) -> SceneState:
     state = replace(
         state,
         background=replace(background, still=still, detail=detail),
-        noise=Noise(variances, np.minimum(seen, _CAUTION), between),
+        noise=Noise(variances, np.minimum(seen, CAUTION), between),
         memory=state.memory._replace(ages=ages, counts=counts),
         origin=compose(state.origin, motion),
         motion=IDENTITY,
         drift=IDENTITY,
     )
-    return refreshed(state)
+    return state.refreshed()

@@ -4,7 +4,6 @@ Both depend only on frame numbers and the frame's size, so one process, a resume
 cluster all cut a video alike.
 """
 
-import math
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -18,6 +17,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fastbg._core.arrays import Array
+from fastbg._core.clip import golden_steps
 from fastbg._core.memory import require_memory
 from fastbg.errors import InputError
 from fastbg.io.relay import POLL
@@ -30,11 +30,10 @@ if TYPE_CHECKING:
 CONTEXT_SPAN = 2000
 #: Bytes of the next chunk that are read while one is separated. More would shorten the chunks.
 _HEAD_START = 96 * 2**20
-_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
 @dataclass(frozen=True)
-class Cut:
+class Chunking:
     """Where a video is cut, and which earlier frames go with each chunk."""
 
     length: int  #: frames in a chunk
@@ -46,12 +45,10 @@ class Cut:
         if not self.spread:
             return np.arange(max(start - self.context, 0), start)
         past = np.arange(max(start - CONTEXT_SPAN, 0), start)
-        # Golden-ratio steps spread evenly, fall in step with no flicker, and thin out in a
-        # fixed order, so a frame that was dropped once is never wanted again.
-        return past[past * _GOLDEN_RATIO % 1 * len(past) < self.context]
+        return past[golden_steps(past) * len(past) < self.context]
 
 
-type CutFor = Callable[[Array], Cut]
+type ChunkingFor = Callable[[Array], Chunking]
 
 
 @dataclass(frozen=True)
@@ -89,20 +86,20 @@ class Chunk:
         return replace(self, start=self.start + own.start, numbers=numbers, times=times)
 
 
-def chunks(source: Source, cut_for: CutFor) -> Generator[Chunk]:
-    """Yield the chunks of a source, cut as `cut_for(first picture)` says."""
-    yield from filter(None, _steps(source, iter(source), cut_for))
+def chunks(source: Source, chunking_for: ChunkingFor) -> Generator[Chunk]:
+    """Yield the chunks of a source, cut as `chunking_for(first picture)` says."""
+    yield from filter(None, _steps(source, iter(source), chunking_for))
 
 
 def chunks_ahead(
-    source: Source, cut_for: CutFor, idle: Callable[[], object] = lambda: None
+    source: Source, chunking_for: ChunkingFor, idle: Callable[[], object] = lambda: None
 ) -> Generator[Chunk]:
     """Yield what `chunks` does, while a thread reads on. Let go of each before taking the next.
 
     `idle` is called now and then while the reader is waited for. Raise in it to stop.
     """
     abandoned = Event()
-    steps = _steps(source, source.until(abandoned.is_set), cut_for)
+    steps = _steps(source, source.until(abandoned.is_set), chunking_for)
 
     def finished(step: Future[Chunk | None]) -> Chunk | None:
         while not wait([step], POLL).done:
@@ -122,17 +119,19 @@ def chunks_ahead(
             abandoned.set()
 
 
-def _steps(source: Source, frames: Iterator[Frame], cut_for: CutFor) -> Generator[Chunk | None]:
+def _steps(
+    source: Source, frames: Iterator[Frame], chunking_for: ChunkingFor
+) -> Generator[Chunk | None]:
     """Read each chunk in two steps: yield None after its head start, and then the chunk."""
     start, positions = 0, np.arange(0)
     previous: Array = np.empty(0)
-    cut = None
+    chunking = None
     for first in frames:
         began = time.perf_counter()
-        cut = cut or cut_for(first.image)
-        wanted = cut.context_of(start)
-        block = _empty(len(wanted) + cut.length, first.image)
-        places = _copied(chain([first], islice(frames, cut.length - 1)), block[len(wanted) :])
+        chunking = chunking or chunking_for(first.image)
+        wanted = chunking.context_of(start)
+        block = _empty(len(wanted) + chunking.length, first.image)
+        places = _copied(chain([first], islice(frames, chunking.length - 1)), block[len(wanted) :])
         head = list(islice(places, _HEAD_START // first.image.nbytes))
         seconds = time.perf_counter() - began
         yield None
@@ -145,8 +144,8 @@ def _steps(source: Source, frames: Iterator[Frame], cut_for: CutFor) -> Generato
         filled, changes = block[: len(wanted) + len(numbers)], frozenset(source.size_changes)
         yield Chunk(start, filled, numbers, times, seconds, changes, rank=len(numbers))
         del filled
-        positions = np.concatenate([wanted, np.arange(start, start + cut.length)])
-        start += cut.length
+        positions = np.concatenate([wanted, np.arange(start, start + chunking.length)])
+        start += chunking.length
 
 
 def _empty(count: int, like: Array) -> Array:

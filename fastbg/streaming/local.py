@@ -126,7 +126,7 @@ def started(
     """Start to read a source, and show `first` the first chunk. `idle` is as in `chunks_ahead`."""
     # A caller's own iterator may be tied to the caller's thread.
     read = partial(chunks_ahead, idle=idle) if source.is_named else chunks
-    with closing(read(source, partial(plan.cut, twice=source.can_repeat))) as pending:
+    with closing(read(source, partial(plan.chunking, twice=source.can_repeat))) as pending:
         held = [next(pending)]  # in a list, so that it can be let go of
         first(held[0])
         like = held[0].video[0].copy()

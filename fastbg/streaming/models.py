@@ -17,7 +17,7 @@ from fastbg.errors import InputError
 from fastbg.io.source import Source
 from fastbg.scene.batch import Fitter
 from fastbg.scene.options import SceneOptions
-from fastbg.scene.sampling import Run, Scout
+from fastbg.scene.sampling import Run, Sampler
 from fastbg.streaming.chunks import Chunk
 
 #: Frames of the first read between two calls of `poll`.
@@ -36,15 +36,17 @@ def with_models(
     If the source can be read twice, the first read runs up to a span ahead, and calls `poll` as it
     goes. Otherwise nothing is known beyond the end of a chunk.
     """
-    scout, rank, blank = Scout(fitter.options), 0, True
+    sampler, rank, blank = Sampler(fitter.options), 0, True
     with closing(_read_ahead(source, fitter.options, poll)) as ahead:
-        places = _Places(ahead)
+        places = _Lookahead(ahead)
         for chunk in chunks:
             if not (chunk.start or source.can_repeat):
                 frame_layout(chunk.video.shape, matrix=False, min_frames=3)
             blank = blank and bool(np.isnan(chunk.video).all())
             with thread_limit(threads):
-                runs = places.take(chunk.numbers) if source.can_repeat else _own_runs(chunk, scout)
+                runs = (
+                    places.take(chunk.numbers) if source.can_repeat else _own_runs(chunk, sampler)
+                )
                 fitted = tuple(map(fitter.fit, runs))
             del runs
             best = max(run.rank for run in fitted)
@@ -56,13 +58,13 @@ def with_models(
     fitter.finish()
 
 
-def _own_runs(chunk: Chunk, scout: Scout) -> list[Run]:
-    first, runs = scout.time, []
+def _own_runs(chunk: Chunk, sampler: Sampler) -> list[Run]:
+    first, runs = sampler.time, []
     for frame, cut in zip(chunk.video, chunk.cuts, strict=True):
-        runs += scout.feed(partial(_kept, frame), cut=cut)
+        runs += sampler.feed(partial(_kept, frame), cut=cut)
     return [
         run._replace(frames=range(run.frames.start - first, run.frames.stop - first))
-        for run in runs + scout.finish()
+        for run in runs + sampler.finish()
     ]
 
 
@@ -90,7 +92,7 @@ def _read_ahead(
             run = runs.pop(0)
             yield from ((numbers.popleft(), run, time) for time in run.frames)
 
-    again, scout = replace(source), Scout(options, lazy=source.is_video and not source.resize)
+    again, sampler = replace(source), Sampler(options, lazy=source.is_video and not source.resize)
     with closing(again.unloaded()) as entries:
         for number, _, picture in entries:
             if not latest and picture() is None:
@@ -98,15 +100,17 @@ def _read_ahead(
             if len(numbers) % _POLL_EVERY == 0:
                 poll()
             numbers.append(number)
-            yield from places(scout.feed(partial(load, picture), cut=number in again.size_changes))
+            yield from places(
+                sampler.feed(partial(load, picture), cut=number in again.size_changes)
+            )
     if latest:
-        frame_layout((scout.time, *latest[0].shape), matrix=False, min_frames=3)
-    last = scout.finish()
-    del scout, again, picture  # with their frames and their decoder
+        frame_layout((sampler.time, *latest[0].shape), matrix=False, min_frames=3)
+    last = sampler.finish()
+    del sampler, again, picture  # with their frames and their decoder
     yield from places(last)
 
 
-class _Places:
+class _Lookahead:
     """Matches the frames of the second read with those of the first."""
 
     def __init__(self, ahead: Iterator[tuple[int, Run, int]]) -> None:

@@ -27,7 +27,7 @@ from fastbg.scene.frames import is_halved
 from fastbg.scene.lighting import Solver
 from fastbg.scene.options import SceneOptions
 from fastbg.scene.result import joined
-from fastbg.streaming.chunks import Chunk, Cut
+from fastbg.streaming.chunks import Chunk, Chunking
 from fastbg.streaming.part import Part
 
 #: Each chunk has a fixed cost, so it is as long as 1 GiB in all allows at 640x480.
@@ -135,24 +135,24 @@ class Plan:
         at_once = self.kind is Kind.ONLINE and self.chunk is None and is_live(input)
         return replace(self, chunk=1) if at_once else self
 
-    def cut(self, frame: Array, *, twice: bool = True) -> Cut:
+    def chunking(self, frame: Array, *, twice: bool = True) -> Chunking:
         """Return the chunks for frames like this one, of a video that is read `twice` or not."""
         if self.kind is Kind.ONLINE or (self.kind is Kind.SCENE and twice):
             most = _ONLINE_FRAMES if self.kind is Kind.ONLINE else _BLOCK_FRAMES
             fewest = _within(2 * _BLOCK_BYTES // frame.nbytes, 1, _FEWEST_FRAMES)
             length = _within(_BLOCK_BYTES // frame.nbytes // 4 * 4, fewest, most)
-            return Cut(self.chunk or length, 0, spread=False)
+            return Chunking(self.chunk or length, 0, spread=False)
         fitting = _CHUNK_BYTES // frame.nbytes
         stretched = min(_LARGE_CHUNK_BYTES // frame.nbytes, _SHORT_CHUNK)
         length = _within(max(fitting, stretched), _FEWEST_FRAMES, _LONGEST_CHUNK)
         if self.kind is Kind.DMD:
             overlap = _within(length // 8, _FEWEST_FRAMES, _DMD_BATCH // 8)
-            return Cut(self.chunk or min(length, _DMD_BATCH - overlap), overlap, spread=False)
+            return Chunking(self.chunk or min(length, _DMD_BATCH - overlap), overlap, spread=False)
         if self.kind is Kind.SOLVER:
             length = _within(_SOLVER_VALUES // frame.size, *_SOLVER_FRAMES)
-            return Cut(self.chunk or length, length // 3, spread=True)
+            return Chunking(self.chunk or length, length // 3, spread=True)
         context = 0 if self.has_model else _within(fitting, _FEWEST_FRAMES, _CONTEXT_FRAMES)
-        return Cut(self.chunk or length, context, spread=True)
+        return Chunking(self.chunk or length, context, spread=True)
 
 
 def _check_type(name: str, value: Any, annotation: str) -> None:

@@ -180,11 +180,11 @@ def test_a_program_that_stops_reading_midway_still_exits(tmp_path):
     path = write_video(tmp_path / "a.mp4", VIDEO, **H264)
     program = """
 import sys, av, fastbg
-from fastbg.streaming.chunks import Cut, chunks_ahead
+from fastbg.streaming.chunks import Chunking, chunks_ahead
 av.logging.set_level(av.logging.DEBUG)  # torchvision turns this log on, too
 for stop in range(1, 30):
     fastbg.read(sys.argv[1], stop=stop)
-left_open = chunks_ahead(fastbg.Source(sys.argv[1]), lambda _: Cut(9, 2, True))
+left_open = chunks_ahead(fastbg.Source(sys.argv[1]), lambda _: Chunking(9, 2, True))
 next(left_open)
 """
     subprocess.run([sys.executable, "-c", program, path], check=True, timeout=120)

@@ -119,20 +119,24 @@ def summaries(residuals, side, halved):
     return np.concatenate([means, wide, pixels, peaks], axis=1)
 
 
-def disturbance(summary, usual, quantum, rule):
+def disturbance(summary, baseline, quantum, rule):
     """Return `(scales, 2)`: the variance that is added to plain places, and per unit of detail."""
     firsts = np.arange(4) * (len(summary) // 3)
-    lumas, variances = (x[firsts].reshape(4, -1)[:, usual.probes] for x in (summary, usual.clutter))
+    lumas, variances = (
+        x[firsts].reshape(4, -1)[:, baseline.probes] for x in (summary, baseline.clutter)
+    )
     bare = np.abs(lumas[1]) <= np.maximum(
         rule.covered_quanta * quantum, rule.covered_share * lumas[2]
     )
     excess = (lumas**2 / np.reshape([0.275, 0.275, 0.8, 0.8], (4, 1, 1)) - variances).clip(0) * bare
-    excess[:, 1] = np.minimum(rule.edge_gain * excess[:, 1] / usual.detail.flat[usual.probes[1]], 1)
+    excess[:, 1] = np.minimum(
+        rule.edge_gain * excess[:, 1] / baseline.detail.flat[baseline.probes[1]], 1
+    )
     return np.sort(excess)[..., int(0.4 * excess.shape[-1])]
 
 
-def scores(summary, lighting, gain, side, added, usual, rule):
-    channels, (rows, columns) = len(summary) // 3, usual.detail.shape
+def scores(summary, lighting, gain, side, added, baseline, rule):
+    channels, (rows, columns) = len(summary) // 3, baseline.detail.shape
     across = np.minimum(np.arange(columns) * side + side // 2, lighting.shape[-1] - 1)
     local, *_, doubts = lighting[:, np.arange(rows) // 2][..., across]
     errors = (
@@ -144,8 +148,8 @@ def scores(summary, lighting, gain, side, added, usual, rule):
     flat, steep = added.repeat(channels, axis=0)[: len(summary), :, None, None].swapaxes(0, 1)
     chroma = [0 < plane % channels < 3 <= channels for plane in range(len(summary))]
     shares = np.where(chroma, rule.chroma_share, 1)[:, None, None]
-    variances = max(gain, 1) ** 2 * usual.clutter + shares * (flat + steep * usual.detail)
-    squares = summary**2 / (variances + shares * (errors * usual.brightness) ** 2)
+    variances = max(gain, 1) ** 2 * baseline.clutter + shares * (flat + steep * baseline.detail)
+    squares = summary**2 / (variances + shares * (errors * baseline.brightness) ** 2)
     means, wide = squares[: 2 * channels].reshape(2, channels, rows, columns).sum(axis=1)
     best = np.max(
         [means, wide, (rule.spot_weight * (np.sqrt(squares[-1]) - 1).clip(0)) ** 2], axis=0

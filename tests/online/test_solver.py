@@ -5,7 +5,7 @@ import pytest
 
 from fastbg.linalg.graphs import FrameGraph, WindowGraph
 from fastbg.scene.lighting import Solver
-from fastbg.scene.online_solver import Learning, OnlineSolver
+from fastbg.scene.online_solver import BasisLearning, OnlineSolver
 from tests.naive import online as naive
 
 SHAPE, SOLVER = (11, 13), Solver()
@@ -30,7 +30,7 @@ def times(graph, values):
 @forms
 @pytest.mark.parametrize("modes", [(1,), (2,), (3,), (1, 2, 3)])
 def test_each_step_matches_the_equations(form, modes):
-    rng, learning = np.random.default_rng(1), Learning(form, modes)
+    rng, learning = np.random.default_rng(1), BasisLearning(form, modes)
     solver = OnlineSolver.start(SHAPE, learning)
     units = np.eye(PLANTED[0].size, dtype=np.float32).reshape(-1, 1, 1, *SHAPE)
     for _ in range(5):
@@ -57,7 +57,7 @@ def test_each_step_matches_the_equations(form, modes):
 
 @forms
 def test_a_planted_subspace_is_learnt_under_objects(form):
-    rng, learning = np.random.default_rng(1), Learning(form)
+    rng, learning = np.random.default_rng(1), BasisLearning(form)
     solver, errors = OnlineSolver.start(SHAPE, learning), []
     for _ in range(300):
         light, picture = lit(rng)

@@ -12,14 +12,15 @@ from fastbg.kernels.blocks import sum_squares
 from fastbg.kernels.evidence import FrameNoise, Tolerances, Window, cut_out, weigh
 from fastbg.kernels.ghosts import BODY, GHOST
 from fastbg.kernels.outline import OBJECT, SHADOW
-from fastbg.kernels.residuals import Lit
-from fastbg.kernels.seeds import PROBES, SCORE_UNIT, Usual, score_blocks
+from fastbg.kernels.residuals import LitFrame
+from fastbg.kernels.seeds import PROBES, SCORE_UNIT, Baseline, score_blocks
 from fastbg.scene import tuning
+from fastbg.scene.appearance import PLACE, Appearance
 from fastbg.scene.comparison import Comparison
 from fastbg.scene.detector import Detector, guess_noise, refit_noise
 from fastbg.scene.frames import Grid, Scale, as_levels
-from fastbg.scene.looks import PLACE, Looks, highest_nearby
 from fastbg.scene.noise import Noise
+from fastbg.scene.planes import highest_nearby
 from tests.naive import scene as naive
 from tests.scene.draws import channel_counts, grids, rngs, some_levels
 from tests.toys import ground, repeated, square
@@ -55,7 +56,7 @@ def test_a_window_is_cut_out_with_its_residuals(frames, rng):
     grid, tolerances = frames.grid, Tolerances(1.0, 2000.0, 100.0, 0.05, 150.0)
     top, left = (int(rng.integers(side)) for side in (grid.height, grid.width))
     window = Window(top, left, grid.height - top, int(rng.integers(grid.width - left)) + 1)
-    first = Lit(*(field[0] for field in frames.lit))
+    first = LitFrame(*(field[0] for field in frames.lit))
     differences, lit = cut_out(first, window, grid.cell, frames.scale.white, tolerances)
     inside = np.s_[0, :, top:, left : left + window.width]
     np.testing.assert_array_equal(differences, frames.residuals()[inside])
@@ -107,19 +108,28 @@ def test_disturbances_and_scores(frames, rng, variance):
     detail, brightness = rng.uniform(
         [[[1e5]], [[100]]], [[[1e7]], [[2000]]], (2, *grid.blocks)
     ).astype("f4")
-    usual = Usual(
+    baseline = Baseline(
         variances, variances, detail, brightness, rng.integers(detail.size, size=(2, PROBES))
     )
     added, scores = np.empty((3, 4, 2), "f4"), np.empty((3, *grid.blocks), np.uint8)
     score_blocks(
-        summaries, frames.lighting, frames.gains, grid.block, 100.0, 1.5, usual, rule, added, scores
+        summaries,
+        frames.lighting,
+        frames.gains,
+        grid.block,
+        100.0,
+        1.5,
+        baseline,
+        rule,
+        added,
+        scores,
     )
     for i, summary in enumerate(summaries):
         np.testing.assert_allclose(
-            added[i], naive.disturbance(summary, usual, 100, rule), 1e-3, 1e-5 * variance
+            added[i], naive.disturbance(summary, baseline, 100, rule), 1e-3, 1e-5 * variance
         )
         expected = naive.scores(
-            summary, frames.lighting[i], frames.gains[i], grid.block, added[i], usual, rule
+            summary, frames.lighting[i], frames.gains[i], grid.block, added[i], baseline, rule
         )
         # The ripples are blurred in bytes.
         np.testing.assert_allclose(scores[i], np.minimum(1.5 * SCORE_UNIT * expected, 255), 0.1, 1)
@@ -169,14 +179,14 @@ def compared(frames, still, noise=1.0):
     )
     stills, levels = (as_levels(100 * x[:, None].astype("f4")) for x in (still[None], frames))
     scale = Scale(SCALE.black, SCALE.per_unit, 10_000.0, 65535.0, 0.0, False)
-    return Comparison.in_even_light(grid, scale, levels, stills), Looks.of(
+    return Comparison.in_even_light(grid, scale, levels, stills), Appearance.of(
         grid.survey(stills), grid
     )
 
 
 def read(frame, still):
-    sample, looks = compared(repeated(still, 12), still)
-    detector = Detector.of(guess_noise(sample, looks), looks, sample.grid, sample.scale)
+    sample, appearance = compared(repeated(still, 12), still)
+    detector = Detector.of(guess_noise(sample, appearance), appearance, sample.grid, sample.scale)
     return detector.read(compared(frame[None], still)[0], planes=["states", "labels"])
 
 
@@ -227,22 +237,22 @@ def test_the_noise_is_measured_at_each_scale_and_a_busy_lane_does_not_inflate_it
     still, rng = ground("flat", 96, 128), np.random.default_rng(0)
     frames = repeated(still, 40)
     frames[:, 40:56] += deviation * rng.uniform(-20, 20, (40, 2, 16)).repeat(8, 1).repeat(8, 2)
-    sample, looks = compared(frames, still, deviation)
-    guess = guess_noise(sample, looks)
-    noise, _ = refit_noise(guess, guess, sample, looks)
+    sample, appearance = compared(frames, still, deviation)
+    guess = guess_noise(sample, appearance)
+    noise, _ = refit_noise(guess, guess, sample, appearance)
     deviations = np.sqrt(noise.variances[:3]) / (100 * deviation)
     np.testing.assert_allclose(np.median(deviations, axis=(1, 2)), [1 / 2, 3 / 16, 1], 0.1)
     assert np.median(deviations[2, 20:28]) < 3
-    assert noise.whiteness(looks, 2, sample.scale) == pytest.approx(1, abs=0.15)
+    assert noise.whiteness(appearance, 2, sample.scale) == pytest.approx(1, abs=0.15)
 
 
 def test_a_refit_keeps_one_place_near_its_guess():
     still = ground("flat", 96, 128)
-    sample, looks = compared(repeated(still, 40), still, 8)
-    noise = guess_noise(sample, looks)
+    sample, appearance = compared(repeated(still, 40), still, 8)
+    noise = guess_noise(sample, appearance)
     guess = noise._replace(variances=noise.variances.copy())
     guess.variances[:, 16:20, 16:20] /= 100
-    refitted = refit_noise(noise, guess, sample, looks)[0].variances[2]
+    refitted = refit_noise(noise, guess, sample, appearance)[0].variances[2]
     assert refitted[16:20, 16:20].max() < np.median(refitted) / 3
 
 

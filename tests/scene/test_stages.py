@@ -22,8 +22,9 @@ from fastbg.scene.camera import (
     inverse,
 )
 from fastbg.scene.finish import finish_labels
-from fastbg.scene.frames import Grid, Scale, enlarged
+from fastbg.scene.frames import Grid, Scale
 from fastbg.scene.lighting import Ratios, Solver, learn_patterns
+from fastbg.scene.planes import enlarged
 from fastbg.scene.still import temporal_median
 from tests.naive import scene as naive
 from tests.scene.draws import channel_counts, grids, rngs, sides, some_levels
@@ -194,11 +195,11 @@ def test_pixels_age_while_hidden_and_then_expire(grid, rng):
     shape = grid.height, grid.width
     hidden, ghosts = rng.integers(0, 2, (2, *shape), np.uint8)
     ages, still = rng.integers(0, 12, (2, *shape)).astype("f4"), np.ones((3, *shape), "f4")
-    doubts = rng.choice([0, 0.25], (grid.cells[0], grid.width)).astype("f4")
-    shares = np.maximum(ghosts, hidden * doubts.repeat(grid.cell, axis=0)[: grid.height])
+    ghost_shares = rng.choice([0, 0.25], (grid.cells[0], grid.width)).astype("f4")
+    shares = np.maximum(ghosts, hidden * ghost_shares.repeat(grid.cell, axis=0)[: grid.height])
     older = np.array([(ages[0] + 4) * hidden, (ages[1] + 4 * shares) * (shares > 0)])
     expired, was_hidden = (older[0] > 13) | (older[1] > 11), hidden.copy()
-    age_pixels(ghosts, doubts, grid.cell, 4, 13.0, 11.0, hidden, ages, still)
+    age_pixels(ghosts, ghost_shares, grid.cell, 4, 13.0, 11.0, hidden, ages, still)
     np.testing.assert_array_equal(ages, older * ~expired)
     np.testing.assert_array_equal(hidden, was_hidden * ~expired)
     np.testing.assert_array_equal(still, [~expired] * 3)

@@ -3,33 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from fastbg._core.arrays import Array
 from fastbg.kernels.seeds import PROBES
 from fastbg.linalg.graphs import nearest
 from fastbg.scene import tuning
 from fastbg.scene.frames import Grid, Survey
+from fastbg.scene.planes import highest_nearby
 
 #: A place is a square of this many blocks each way: two cells.
 PLACE = 4
-
-
-def highest_nearby(planes: Array, radius: int = 1) -> Array:
-    """Return the largest value in the square around each one, over the last two axes."""
-    for _ in range(2 * radius):
-        wider = planes.copy()
-        np.maximum(wider[..., 1:, :], planes[..., :-1, :], out=wider[..., 1:, :])
-        np.maximum(wider[..., :-1, :], planes[..., 1:, :], out=wider[..., :-1, :])
-        planes = wider.swapaxes(-1, -2)
-    return np.ascontiguousarray(planes)
-
-
-def sorted_around(planes: Array, radius: int) -> Array:
-    """Return the values in the square around each one of `(n, h, w)`, sorted along a new axis."""
-    side, beyond = 2 * radius + 1, ((0, 0), (radius, radius), (radius, radius))
-    around = sliding_window_view(np.pad(planes, beyond, "symmetric"), (side, side), axis=(1, 2))
-    return np.sort(around.reshape(*planes.shape, -1))
 
 
 def _block_means(pooled: Array) -> Array:
@@ -37,8 +20,8 @@ def _block_means(pooled: Array) -> Array:
     return (pairs[:, ::2] + pairs[:, 1::2]) / 4
 
 
-class Looks(NamedTuple):
-    """The first three fields are as in `kernels.seeds.Usual`."""
+class Appearance(NamedTuple):
+    """The first three fields are as in `kernels.seeds.Baseline`."""
 
     detail: Array
     brightness: Array
@@ -48,7 +31,7 @@ class Looks(NamedTuple):
     span: float  #: levels from there to its bright end
 
     @classmethod
-    def of(cls, still: Survey, grid: Grid) -> Looks:
+    def of(cls, still: Survey, grid: Grid) -> Appearance:
         (rows, columns), grey = grid.blocks, still.greys[0]
         beyond = (0, 2 * rows + 1 - len(grey)), (0, 2 * columns + 1 - grey.shape[1])
         grey = np.pad(grey, beyond, "edge")
