@@ -11,6 +11,7 @@ from .activity import find_tracks as find_tracks
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DamageWarning as DamageWarning
 from .errors import InputError as InputError
+from .errors import NoiseWarning as NoiseWarning
 from .errors import VideoError as VideoError
 from .io.source import Source as Source
 from .io.source import frames as frames

@@ -15,3 +15,7 @@ class ConvergenceWarning(UserWarning):
 
 class DamageWarning(UserWarning):
     """Part of an input could not be read. The rest was."""
+
+
+class NoiseWarning(UserWarning):
+    """A video is so noisy that its masks miss all but the strongest objects."""

@@ -1,6 +1,7 @@
 """Plain scenes with known truth, which share no code with `fastbg.datasets`."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from fastbg.metrics import score
@@ -53,9 +54,13 @@ def disc(frames, height=48, width=64, radius=6):
 
 def film(backgrounds, masks=None, noise=2.0, value=BRIGHT, seed=1):
     """Paint objects on one picture or on one a frame, add noise, and round to uint8."""
-    clean = backgrounds if masks is None else np.where(masks, value, backgrounds)
-    noisy = clean + np.random.default_rng(seed).normal(0, noise, clean.shape)
-    return noisy.round().clip(0, 255).astype(np.uint8)
+    layers = (backgrounds,) if masks is None else (masks, value, backgrounds)
+    layers, rng = np.broadcast_arrays(*layers), np.random.default_rng(seed)
+    video = np.empty(layers[0].shape, np.uint8)
+    for t, parts in enumerate(zip(*layers, strict=True)):  # one at a time stays in cache
+        clean = parts[0] if masks is None else np.where(*parts)
+        video[t] = (clean + rng.normal(0, noise, clean.shape)).round().clip(0, 255)
+    return video
 
 
 def f_measure(masks, truth):
@@ -70,8 +75,10 @@ def found_share(masks, truth):
 
 def strays(masks, truth, margin=2):
     """Count the marked pixels that are more than `margin` from any object."""
-    near = ndimage.maximum_filter(truth, (1, 2 * margin + 1, 2 * margin + 1))
-    return int(np.count_nonzero(masks & ~near))
+    frames, ys, xs = np.nonzero(masks & ~truth)
+    side = 2 * margin + 1
+    around = sliding_window_view(np.pad(truth, [(0, 0), *[(margin, margin)] * 2]), (1, side, side))
+    return int(np.count_nonzero(~around[frames, ys, xs].any(axis=(1, 2, 3))))
 
 
 def feed(model, frames):

@@ -292,6 +292,7 @@ def _learn(background: Background, sample: Aligned, solver: Solver, *, trusted: 
         counts.fill(1)
         compared.learn_still(hidden, counts, math.inf)
         background = replace(background)
+    noise.warn_if_drowning(background.appearance)
     return _Learnt(background, noise._replace(between=between_specks(compared)), counts, solution)
 
 

@@ -4,11 +4,13 @@ Objects must not inflate that. So the first guess is a low quantile, held agains
 and the places that look alike. Later estimates leave the objects out, and stay near the guess.
 """
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
 
 from fastbg._core.arrays import Array
+from fastbg.errors import NoiseWarning
 from fastbg.kernels.blocks import BLOCK, PIXEL, sum_squares
 from fastbg.kernels.median import quantiles_of_squares
 from fastbg.scene import tuning
@@ -18,6 +20,8 @@ from fastbg.scene.planes import blurred, enlarged, highest_nearby, sorted_around
 
 #: The lower quartile of the square of normal noise, and of the mean of a few such squares.
 _QUARTILE_OF_SQUARE, _QUARTILE_OF_MEAN = 0.1, 0.6
+#: The ratio of signal to noise in a pixel below which a doubling of its brightness is tolerated.
+_LEAST_SNR = tuning.WEIGHING.deviations
 
 
 def _widespread(planes: Array) -> Array:
@@ -97,6 +101,19 @@ class Noise(NamedTuple):
         plain = self.variances.reshape(len(self.variances), -1)[planes, appearance.probes[0]]
         pixels, blocks = np.sort(plain)[:, plain.shape[1] // 2]
         return float(pixels / (side**2 * blocks + (scale.quantum / 2) ** 2 + 1))
+
+    def warn_if_drowning(self, appearance: Appearance) -> None:
+        """Warn if the noise hides even objects that are twice as bright as the ground."""
+        pixels = self.variances[PIXEL * (len(self.variances) // 3)]
+        seen = appearance.brightness > 0
+        drowned = _LEAST_SNR * np.sqrt(pixels[seen]) > appearance.brightness[seen]
+        if 2 * np.count_nonzero(drowned) > len(drowned):
+            warnings.warn(
+                "the frames' noise is over a third of their brightness, so only the strongest "
+                "objects will be found; if it is shot noise, bin the pixels or average the frames",
+                NoiseWarning,
+                stacklevel=1,
+            )
 
     def swaying(self, scale: Scale) -> Array:
         """Tell where the background surely moves."""

@@ -51,6 +51,7 @@ def masks_against(clip: Clip, backdrop: Array) -> Array:
     noise = guess = guess_noise(sample, appearance)
     for _ in range(REFITS):
         noise, _ = refit_noise(noise, guess, sample, appearance)
+    noise.warn_if_drowning(appearance)
     detector = Detector.of(noise, appearance, grid, scale, clip.options.sensitivity, mended=True)
     detector = detector._replace(smear=SMEAR)
     del sample

@@ -135,6 +135,17 @@ def test_a_refocus_or_a_beam_starts_no_event_and_hides_no_object(masks_of, nuisa
     assert changed > plain - 0.1
 
 
+@pytest.mark.filterwarnings("error::fastbg.NoiseWarning")
+def test_shot_noise_hides_an_object_only_with_a_warning(masks_of):
+    truth, rng = laps(40), np.random.default_rng(0)
+    light = np.where(truth, 2, ground() / 90)
+    assert f_measure(masks_of(rng.poisson(30 * light))[20:], truth[20:]) > 0.9
+    with pytest.warns(fastbg.NoiseWarning, match="bin the pixels"):
+        masks_of(rng.poisson(2 * light))
+    with pytest.warns(fastbg.NoiseWarning):
+        fastbg.segment(rng.poisson(2 * light), 2 * ground() / 90)
+
+
 @pytest.mark.parametrize("contrast", [-20, 30])
 def test_a_swarm_of_specks_is_not_learnt_as_noise(contrast):
     rng = np.random.default_rng(0)
