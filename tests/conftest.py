@@ -12,6 +12,23 @@ settings.register_profile("fastbg", derandomize=True, deadline=None, max_example
 settings.load_profile("fastbg")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "footage" in item.fixturenames:
+            item.add_marker("slow")
+
+
+@pytest.fixture(autouse=True)
+def share_of_the_cores(request):
+    """A kernel's second thread would wait for the core that another worker holds."""
+    from numba import config, set_num_threads
+
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
+    alone = request.node.get_closest_marker("threads")
+    set_num_threads(max(config.NUMBA_NUM_THREADS // (1 if alone else workers), 1))
+
+
 @pytest.fixture(scope="session")
 def footage():
     """The folder of real video, which is not part of the repository."""

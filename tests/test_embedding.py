@@ -117,6 +117,8 @@ def test_ctrl_c_during_an_import_is_no_traceback():
 import signal, sys
 from fastbg.cli import main
 
+pytestmark = pytest.mark.threads
+
 class Interrupting:
     def find_spec(self, name, *_):
         if name == "numpy":

@@ -14,7 +14,7 @@ from fastbg.datasets import Scene
 from fastbg.kernels.outline import OBJECT, SHADOW
 from tests.host import python
 
-pytestmark = pytest.mark.skipif(thread_count() < 2, reason="needs two cores")
+pytestmark = [pytest.mark.threads, pytest.mark.skipif(thread_count() < 2, reason="needs two cores")]
 
 
 def lanes_alive():

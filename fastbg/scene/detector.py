@@ -165,16 +165,16 @@ class Detector(NamedTuple):
             found,
         )
         if shares > 1:
-            states, evidence, found = (
-                join.reduce(plane.reshape(count, shares, *plane.shape[1:]), axis=1)
-                for join, plane in (
-                    (np.maximum, states),
-                    (np.maximum, evidence),
-                    (np.bitwise_or, found),
-                )
-            )
-            np.copyto(found, OBJECT, where=found > SHADOW)  # where it is both
+            states, evidence, found = _joined(shares, states, evidence, found)
         return Evidence(states, evidence, found, summaries, scores, grid.radius)
+
+
+def _joined(shares: int, *planes: Array) -> tuple[Array, Array, Array]:
+    """Lay each frame's shares of the windows over each other, as the kernel does with windows."""
+    states, evidence, labels = (p.reshape(len(p) // shares, shares, *p.shape[1:]) for p in planes)
+    labels = np.bitwise_or.reduce(labels, axis=1)
+    np.copyto(labels, OBJECT, where=labels == OBJECT | SHADOW)
+    return states.max(axis=1), evidence.max(axis=1), labels
 
 
 def guess_noise(sample: Comparison, appearance: Appearance, *, even: bool = False) -> Noise:

@@ -98,6 +98,7 @@ def twenty_outages(kind):
     assert "5 events in 1 recording" in Path(kind, "index.html").read_text()
 
 
+@pytest.mark.slow
 def test_twenty_hang_ups_and_stalls_lose_no_event_and_start_none():
     with ThreadPoolExecutor(2) as threads:
         list(threads.map(twenty_outages, ["mjpeg", "rtsp"]))
@@ -117,7 +118,8 @@ def test_sigterm_ends_a_stalled_run_and_a_kill_loses_nothing_that_was_written():
         events, objects = rows("out/events.csv"), rows("out/objects.csv")
         masks = np.array([frame.image for frame in fastbg.Source("out/masks.mkv")])
         Path("out/resume.npz").rename("resume.npz")
-        assert main(["run", camera.address, "-o", "out", "--resume", "--stop", "100", *SAVE]) == 0
+        with running(camera, "out", "--resume", "--stop", "100") as process:
+            assert process.wait(90) == 0
     later = rows("out/events.csv")
     assert later[:2] == events and [row["id"] for row in later] == ["1", "2", "3"]
     assert rows("out/objects.csv")[: len(objects)] == objects

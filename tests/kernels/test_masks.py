@@ -13,6 +13,8 @@ from fastbg.scene.detector import Evidence
 from fastbg.scene.tuning import OUTLINING
 from tests.naive import scene as naive
 
+pytestmark = pytest.mark.threads
+
 sides = st.sampled_from([1, 2, 3, 7, 8, 9, 16, 23, 67])
 shapes, radii = st.tuples(sides, sides), st.sampled_from([1, 2, 3, 10])
 rngs = st.integers(0, 99).map(np.random.default_rng)

@@ -1,9 +1,12 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fastbg.kernels.shrink import soft, sparse_step
 from tests.naive import solvers as naive
+
+pytestmark = pytest.mark.threads
 
 
 def test_soft_threshold():

@@ -9,6 +9,8 @@ from fastbg.linalg import frame_graph, patch_graph
 from fastbg.linalg.graphs import FrameGraph, WholeFrameGraph, WindowGraph, nearest
 from tests.naive import graphs as naive
 
+pytestmark = pytest.mark.threads
+
 
 def noise(*shape):
     return np.random.default_rng(sum(shape)).random(shape)
@@ -96,7 +98,7 @@ def test_products_are_the_matrices_on_any_thread_count(kind, dtype):
     np.testing.assert_allclose(results[0], 1 + 0.5 * (values - bent.reshape(shape)), atol=1e-5)
 
 
-@pytest.mark.slow  # PyNNDescent compiles for two minutes
+@pytest.mark.exhaustive  # PyNNDescent compiles for two minutes
 def test_pynndescent_finds_nearly_every_neighbour_and_never_the_point_itself():
     points = noise(2100, 6).astype(np.float32)
     points[:30] = points[0]

@@ -1,9 +1,12 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fastbg.linalg.tv import TotalVariation
 from tests.naive import solvers as naive
+
+pytestmark = pytest.mark.threads
 
 
 @given(st.integers(1, 3), st.integers(1, 19), st.integers(1, 19), st.sampled_from("fd"))

@@ -197,7 +197,7 @@ def test_there_is_no_still_before_the_first_frame():
         _ = OnlineSTRPCA().still
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_memory_is_flat_over_ten_thousand_frames_with_cuts():
     scenes = [film(ground("rough", 24, 32, seed), laps(500, 24, 32, top=4)) for seed in range(3)]
     model, sizes = OnlineSTRPCA(), []

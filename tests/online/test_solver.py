@@ -8,6 +8,8 @@ from fastbg.scene.lighting import Solver
 from fastbg.scene.online_solver import BasisLearning, OnlineSolver
 from tests.naive import online as naive
 
+pytestmark = pytest.mark.threads
+
 SHAPE, SOLVER = (11, 13), Solver()
 PLANTED = np.random.default_rng(0).normal(0, 0.15, (2, *SHAPE))
 forms = pytest.mark.parametrize("form", ["closed", "gradient"])

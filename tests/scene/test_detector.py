@@ -25,6 +25,8 @@ from tests.naive import scene as naive
 from tests.scene.draws import channel_counts, grids, rngs, some_levels
 from tests.toys import ground, repeated, square
 
+pytestmark = pytest.mark.threads
+
 SCALE = Scale(np.zeros(1), np.full(1, 100.0), 10_000.0, 11_000.0, 100.0, False)
 
 

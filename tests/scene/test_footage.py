@@ -65,7 +65,7 @@ SLOW = {
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in PINNED]
+    "name", [pytest.param(name, marks=[pytest.mark.exhaustive] * (name in SLOW)) for name in PINNED]
 )
 def test_a_scene_keeps_its_f_measure(footage, name):
     video = fastbg.read(footage / name / "video.mp4")

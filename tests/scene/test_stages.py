@@ -30,6 +30,8 @@ from tests.naive import scene as naive
 from tests.scene.draws import channel_counts, grids, rngs, sides, some_levels
 from tests.toys import ground, square
 
+pytestmark = pytest.mark.threads
+
 dtypes = st.sampled_from(["u1", "u2", "f4", "f8"])
 
 

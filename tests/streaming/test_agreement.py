@@ -40,7 +40,10 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("third", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2))])
+@pytest.mark.parametrize(
+    "third", [0, *(pytest.param(n, marks=pytest.mark.exhaustive) for n in (1, 2))]
+)
+@pytest.mark.slow
 def test_a_cut_floods_no_mask_wherever_it_falls(third):
     for at in [*range(1, 12), *range(28, 68), *range(85, 96)][third::3]:
         video, truth = edited([0] * at + [5] * (96 - at))
@@ -62,7 +65,7 @@ def test_frequent_cuts_are_all_found(length, scenes):
     assert feed(fastbg.OnlineSTRPCA(), video).mean(axis=(1, 2)).max() < 0.12
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_cut_between_real_scenes_floods_no_mask(footage):
     highway = fastbg.read(footage / "scenes/highway/video.mp4", start=500, stop=740)
     traffic = fastbg.read(footage / "scenes/traffic/video.mp4", stop=100)

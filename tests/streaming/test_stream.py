@@ -67,6 +67,7 @@ def test_an_object_that_rests_through_a_whole_chunk_leaves_no_seam(method):
     assert score(masks, truth).f_measure > 0.9
 
 
+@pytest.mark.slow
 def test_a_car_that_parks_for_good_joins_the_background():
     video, _ = crossing(3 * SPAN, 24, 32)
     video[500:, 19:, 20:30] = video[500:, 19:, 20:30] // 4 + np.uint8([180, 0, 0])
@@ -89,6 +90,7 @@ def test_a_scene_cut_does_not_flood_the_masks(at):
     assert score(masks, truth).f_measure > 0.85
 
 
+@pytest.mark.slow
 def test_memory_is_flat_over_ten_thousand_frames():
     def peak(frames):
         tracemalloc.start()
