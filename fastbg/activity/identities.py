@@ -14,6 +14,7 @@ from fastbg.activity.linker import Linked
 from fastbg.activity.records import TIME_MARGIN, Moment, Sighting
 from fastbg.activity.regions import Zones
 from fastbg.activity.travel import Travel
+from fastbg.kernels.tracks import Row
 
 #: A track that stands out of its surroundings by this share of the frame's range is an object. A
 #: fainter one must travel, or be this solid (see `Travel`): it may be a light, or a fold of cloth.
@@ -34,31 +35,6 @@ _COMPANION = 0.3
 _BACKFILL = 2000
 #: About how many values along each side of a frame tell its range.
 _RANGE_SAMPLES = 24
-
-
-class Row(NamedTuple):
-    """As `kernels.tracks.ROW`, in the mask's pixels."""
-
-    serial: int
-    left: float
-    top: float
-    right: float
-    bottom: float
-    x: float
-    y: float
-    area: float
-    region: int
-    contrast: float
-    parent: int
-    core_x: float
-    core_y: float
-    missed: int  #: frames for which the blob that it shares has had no room for it
-
-    @property
-    def length(self) -> float:
-        return max(self.right - self.left, self.bottom - self.top)
-
-
 _UNSEEN = Row(0, 0, 0, 0, 0, math.nan, math.nan, 0, 0, 0, 0, 0, 0, 0)
 
 
@@ -132,11 +108,11 @@ class Identities:
         self.given = self._frames = 0
 
     def step(
-        self, moment: Moment, linked: Linked, settled: int, picture: Array | None
+        self, moment: Moment, linked: Linked, min_frames: int, picture: Array | None
     ) -> Iterator[Decided]:
         """Take a frame, and yield those that are now decided.
 
-        A track lasts after `settled` sightings. Without the `picture`, none counts as faint.
+        A track lasts after `min_frames` sightings. Without the `picture`, none counts as faint.
         """
         rows = list(map(Row._make, linked.rows.tolist()))
         self._held.append(_Held(moment, {self._key(row.serial): row for row in rows}, [], []))
@@ -147,11 +123,11 @@ class Identities:
         for key, row in self._held[-1].rows.items():
             if key > 0:
                 self._note(self._known[key], row, moment.clock)
-            elif self._has_lasted(-key, row, moment.clock, settled):
+            elif self._has_lasted(-key, row, moment.clock, min_frames):
                 lasting.append((-key, row))
         self._grant(moment, lasting, _span(picture) if lasting and picture is not None else 0.0)
         self._end(moment.clock, linked.ended)
-        return self.release(keep=max(linked.doubt, self._undecided(moment.clock, settled)))
+        return self.release(keep=max(linked.unsettled, self._undecided(moment.clock, min_frames)))
 
     def _key(self, serial: int) -> int:
         return self._by_serial.get(serial, -serial)
@@ -168,13 +144,13 @@ class Identities:
         if math.dist(known.place, (row.x, row.y)) > row.length:
             known.place, known.since = (row.x, row.y), clock
 
-    def _has_lasted(self, serial: int, row: Row, clock: float, settled: int) -> bool:
+    def _has_lasted(self, serial: int, row: Row, clock: float, min_frames: int) -> bool:
         candidate = self._candidates.get(serial)
         if candidate is None:
             candidate = self._candidates[serial] = _Candidate(clock, self._frames - 1)
         candidate.seen += 1
         candidate.contrast += row.contrast
-        return candidate.seen >= settled and clock - candidate.born >= self._min_duration
+        return candidate.seen >= min_frames and clock - candidate.born >= self._min_duration
 
     def _grant(self, moment: Moment, lasting: list[tuple[int, Row]], span: float) -> None:
         """Give identities to those lasting tracks that have proved to be objects."""
@@ -273,14 +249,14 @@ class Identities:
             del self._known[identity]
         self._held[-1].ended.extend(ended)
 
-    def _undecided(self, clock: float, settled: int) -> int:
+    def _undecided(self, clock: float, min_frames: int) -> int:
         """Return how many of the latest frames may yet get another identity."""
         if len(self._known) < len(self._counted()) and self._frames < _BACKFILL:
             return self._frames
         for candidate in self._candidates.values():
             age, frames = clock - candidate.born, self._frames - candidate.first
             on_trial = frames <= _TRIAL_FRAMES and age <= _TRIAL
-            if on_trial or candidate.seen < settled or age <= self._min_duration:
+            if on_trial or candidate.seen < min_frames or age <= self._min_duration:
                 return frames
         return 0
 

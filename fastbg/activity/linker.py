@@ -63,16 +63,16 @@ LINKING = Linking(
     broken_area=0.87,
     small_piece=0.25,
     # A track with less than this share of a shared blob was only a piece, unless it has gone so
-    # many of its deviations alone, and broke off longer ago than this share of the patience.
+    # many of its deviations alone, and broke off longer ago than this share of `max_misses`.
     fragment=0.28,
-    proof=2.5,
+    least_travel=2.5,
     rejoining=0.57,
 )
 #: An object of unknown speed may cover this share of the diagonal in a frame, and so much more in
 #: a second, up to the last.
 _REACH, _REACH_A_SECOND, _FURTHEST = 0.05, 0.6, 0.35
 #: A track outlives being hidden for so many frames, or seconds if that is more, up to the last.
-_PATIENCE, _PATIENT_SECONDS, _MOST_PATIENCE = 15, 2.0, 120
+_MISSES, _MISSED_SECONDS, _MOST_MISSES = 15, 2.0, 120
 #: It outlives this share of that if it was last seen at the picture's edge.
 _LEAVING = 0.3
 RECOGNISING = Recognising(
@@ -95,7 +95,7 @@ class Linked(NamedTuple):
     rows: Array  #: of the tracks in sight
     ended: Array  #: the tracks that will not be seen again
     swaps: list[tuple[int, int, int]]  #: two serial numbers, confused for so many frames up to this
-    doubt: int  #: the latest frames that a later swap may reach
+    unsettled: int  #: the latest frames that a later swap may reach
 
 
 class Linker:
@@ -107,42 +107,47 @@ class Linker:
         self._min_area = min_area / math.prod(zones.scale)
         self._runs = np.empty((height * (width + 1) // 2, 3), np.int32)
         self._labels = np.empty(len(self._runs), np.int32)
-        self.tracks = np.zeros(0, TRACK)
-        self.scatter = np.zeros(LOOKS)
+        self._tracks = np.zeros(0, TRACK)
+        self._scatter = np.zeros(LOOKS)
         self._serial, self._period, self._penned = 0, 0.0, penned
 
-    def step(self, mask: Array, frame: Array | None, period: float, settled: int) -> Linked:
+    def step(self, mask: Array, frame: Array | None, period: float, min_frames: int) -> Linked:
         """Take a uint8 mask, and perhaps its `(H, W, C)` frame, `period` seconds after the last."""
         blobs, runs, labels = self._blobs(self._zones.within(mask), frame)
         period = period or self._period
         pace = min(max(period / self._period, 0.25), 4.0) if self._period else 1.0
         self._period = period
-        if not (len(blobs) or len(self.tracks)):
-            return Linked(np.zeros(0, ROW), self.tracks, [], 0)
-        height, width = mask.shape
+        if not (len(blobs) or len(self._tracks)):
+            return Linked(np.zeros(0, ROW), self._tracks, [], 0)
+        step = self._limits(len(blobs), pace, min_frames)
+        tracks = np.zeros(len(self._tracks) + len(blobs), TRACK)
+        tracks[: len(self._tracks)], rows = self._tracks, np.zeros(len(tracks), ROW)
+        link(tracks, blobs, runs, labels, step, LINKING, self._scatter, rows)
+        self._serial = max(self._serial, int(tracks["serial"].max()))
+        allowed = step.max_misses * np.where(tracks["cut"], _LEAVING, 1)
+        ended = tracks["missed"] > np.where(tracks["seen"] >= min_frames, allowed, 0)
+        self._tracks = tracks[~ended & (tracks["serial"] > 0)]
+        swaps, unsettled = [], 0
+        if (met := self._tracks["peers"][:, 0] > 0).any():
+            unsettled = min(int(self._tracks["alone"][met].max()), RECOGNISING.frames)
+            swaps = self._recognise()
+        return Linked(rows[(rows["serial"] > 0) & ~ended], tracks[ended], swaps, unsettled)
+
+    def forget(self) -> None:
+        """Drop every track."""
+        self._tracks = self._tracks[:0]
+
+    def _limits(self, blobs: int, pace: float, min_frames: int) -> Step:
+        (height, width), period = self._zones.shape, self._period
         reach = math.hypot(height, width) * min(_REACH + _REACH_A_SECOND * period, _FURTHEST)
         # In a crowd, a longer step could not be told from a neighbour.
-        reach = min(reach, 2 * math.sqrt(height * width / (len(blobs) + 1)))
-        patience = int(min(max(_PATIENCE, _PATIENT_SECONDS / (period or 1)), _MOST_PATIENCE))
-        tracks = np.zeros(len(self.tracks) + len(blobs), TRACK)
-        tracks[: len(self.tracks)], rows = self.tracks, np.zeros(len(tracks), ROW)
-        step = Step(height, width, pace, reach, settled, patience, self._serial, self._penned)
-        link(tracks, blobs, runs, labels, step, LINKING, self.scatter, rows)
-        self._serial = max(self._serial, int(tracks["serial"].max()))
-        limits = np.where(tracks["cut"], _LEAVING * patience, patience) * (
-            tracks["seen"] >= settled
-        )
-        ended = tracks["missed"] > limits
-        self.tracks = tracks[~ended & (tracks["serial"] > 0)]
-        swaps, doubt = [], 0
-        if (doubtful := self.tracks["peers"][:, 0] > 0).any():
-            doubt = min(int(self.tracks["alone"][doubtful].max()), RECOGNISING.frames)
-            swaps = self._recognise()
-        return Linked(rows[(rows["serial"] > 0) & ~ended], tracks[ended], swaps, doubt)
+        reach = min(reach, 2 * math.sqrt(height * width / (blobs + 1)))
+        misses = int(min(max(_MISSES, _MISSED_SECONDS / (period or 1)), _MOST_MISSES))
+        return Step(height, width, pace, reach, min_frames, misses, self._serial, self._penned)
 
     def _recognise(self) -> list[tuple[int, int, int]]:
-        swaps, tracks = [], self.tracks
-        for pair in find_swaps(tracks, self.scatter, RECOGNISING):
+        swaps, tracks = [], self._tracks
+        for pair in find_swaps(tracks, self._scatter, RECOGNISING):
             both = tracks[pair]
             tracks[pair] = both[::-1]
             for name in "serial", "look", "course", "peers":
@@ -167,22 +172,25 @@ class Linker:
 
     def state(self) -> dict[str, Any]:
         tracks = [
-            {name: track[name].tolist() for name in TRACK.names or ()} for track in self.tracks
+            {name: track[name].tolist() for name in TRACK.names or ()} for track in self._tracks
         ]
         numbers = {"serial": self._serial, "period": self._period}
-        return {"tracks": tracks, "scatter": self.scatter.tolist(), **numbers}
+        return {"tracks": tracks, "scatter": self._scatter.tolist(), **numbers}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.tracks = np.zeros(len(state["tracks"]), TRACK)
-        for track, fields in zip(self.tracks, state["tracks"], strict=True):
+        self._tracks = np.zeros(len(state["tracks"]), TRACK)
+        for track, fields in zip(self._tracks, state["tracks"], strict=True):
             for name, value in fields.items():
                 track[name] = value
-        self.scatter = np.array(state["scatter"], float).reshape(LOOKS)
+        self._scatter = np.array(state["scatter"], float).reshape(LOOKS)
         self._serial, self._period = state["serial"], state["period"]
 
 
 def linking_calls(frame: Array) -> list[Call]:
-    """Return the kernels that a `Linker` calls for frames like this one, the slowest first."""
+    """Return the kernels that a `Linker` calls for frames like this one, the slowest first.
+
+    `test_no_compile_interrupts_an_online_run` fails if they are out of step with the real calls.
+    """
     tracks, blobs, rows = (np.zeros(1, dtype) for dtype in (TRACK, BLOB, ROW))
     runs, labels, mask = np.empty((1, 3), "i4"), np.empty(1, "i4"), np.empty((1, 1), "u1")
     step, scatter = Step(1, 1, 1.0, 1.0, 1, 1, 1, True), np.empty(LOOKS)

@@ -189,7 +189,7 @@ class Monitor:
         self._end(into, identities=not self._identities.are_counted)
         if not self._identities.are_counted:
             self._identities.forget()
-            self._linker.tracks = self._linker.tracks[:0]
+            self._linker.forget()
 
     def number_after(self, objects: int, events: int) -> None:
         """Give new identities and events higher numbers than these."""

@@ -14,20 +14,25 @@ type Record = Any
 #: A look is the mean of up to three channels in each of three bands, from top to bottom, and then
 #: the logs of the area and of the length. What is not known is NaN.
 COLOURS, LOOKS = 9, 11
-#: Pixel `(i, j)` spans `j` to `j + 1`, so its centre is at `j + 0.5`.
-BOX = [(name, "f8") for name in ("left", "top", "right", "bottom")]
 #: The centroid, the number of pixels, their covariance and the zone that holds most of them.
 SHAPE = [*((name, "f8") for name in ("x", "y", "area", "xx", "xy", "yy")), ("region", "i8")]
-#: The centroid of the pixels near the centroid, which a tail or a limb does not swing.
-CORE = [("core_x", "f8"), ("core_y", "f8")]
-#: `contrast` is how far it stands out of both its sides, in the frame's units. Linking sets
-#: `parent` to the serial number of the track that it broke from.
+#: Pixel `(i, j)` spans `j` to `j + 1`, so its centre is at `j + 0.5`. The core is the centroid of
+#: the pixels near the centroid, which a tail or a limb does not swing. `contrast` is how far the
+#: blob stands out of both its sides, in the frame's units. Linking sets `parent` to the serial
+#: number of the track that it broke from.
 BLOB = np.dtype(
-    [*BOX, *SHAPE, *CORE, ("contrast", "f8"), ("parent", "i8"), ("look", "f8", (LOOKS,))]
+    [
+        *((name, "f8") for name in ("left", "top", "right", "bottom")),
+        *SHAPE,
+        *((name, "f8") for name in ("core_x", "core_y", "contrast")),
+        ("parent", "i8"),
+        ("look", "f8", (LOOKS,)),
+    ]
 )
 
 #: About the most pixels that tell a look, or a split.
 _SAMPLES = 300
+#: The rows, and the columns, along which a blob's contrast is measured.
 _CHORDS = 3
 #: The radius of the core, in roots of the area. A piece with this share of the whole moves it.
 _CORE, _LIMB = 0.75, 0.2
@@ -109,7 +114,9 @@ def measure_blobs(runs: Array, labels: Array, zones: Array, blobs: Array) -> Non
         blob = blobs[label]
         _add_box(blob, float(start), float(y), float(stop), y + 1.0)
         _add_span(blob, y + 0.5, (start + stop) / 2, float(stop - start), float(stop - start))
-        for x in range(start, stop if zones.size else start):
+        if not zones.size:
+            continue
+        for x in range(start, stop):
             if lead[label] == 0:
                 blob.region = zones[y, x]
             lead[label] += 1 if zones[y, x] == blob.region else -1
@@ -175,7 +182,8 @@ def _contrast(mask: Array, frame: Array, blob: Record) -> float:
             _chord_contrast(mask, frame, y, left, right),
             _chord_contrast(mask.T, turned, x, top, bottom),
         ):
-            total, count = (total + contrast, count + 1) if contrast >= 0 else (total, count)
+            if not math.isnan(contrast):
+                total, count = total + contrast, count + 1
     return total / max(count, _CHORDS)
 
 
@@ -188,7 +196,9 @@ def measure_looks(runs: Array, labels: Array, mask: Array, frame: Array, blobs: 
         y, label = runs[run, 0], labels[run]
         blob = blobs[label]
         stride, band = stride_of(blob), band_of(blob, y + 0.5)
-        for x in range(runs[run, 1], runs[run, 2] if y % stride == 0 else 0, stride):
+        if y % stride:
+            continue
+        for x in range(runs[run, 1], runs[run, 2], stride):
             for c in range(channels):
                 value = float(frame[y, x, c])
                 if math.isfinite(value):

@@ -10,21 +10,16 @@ import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg._core.jit import inner, serial
-from fastbg.kernels.blobs import (
-    LOOKS,
-    Record,
-    join,
-    squared_distance,
-)
+from fastbg.kernels.blobs import LOOKS, Record, join, squared_distance
 from fastbg.kernels.matching import Cells, auction, cells_of, find_near, find_offers
 from fastbg.kernels.sharing import find_host, points_of, share_blob, sharers_of
 from fastbg.kernels.tracks import (
-    ESTABLISHED,
     JOINED,
     NONE,
     Linking,
     Step,
     is_cut,
+    is_established,
     learn,
     may_enter,
     move,
@@ -80,13 +75,11 @@ def _follow(
 ) -> None:
     """Bring a track up to a blob that is all its own."""
     blob, reach = blobs[b], rule.piece_reach * math.sqrt(max(track.xx, track.yy) + 1)
-    count = (
-        find_near(cells, track, reach, reach, near)
-        if track.seen >= max(step.settled, ESTABLISHED)
-        else 0
-    )
     area, shape = blob.area, (blob.xx, blob.xy, blob.yy)
-    _gather(track, blob, blobs, near[:count], owners, rule)
+    if is_established(track, step):
+        _gather(
+            track, blob, blobs, near[: find_near(cells, track, reach, reach, near)], owners, rule
+        )
     steady = abs(math.log(blob.area / track.area)) < _STEADY_AREA and not track.shared
     track.gone_x += blob.x - track.x + track.vx
     track.gone_y += blob.y - track.y + track.vy
@@ -96,6 +89,19 @@ def _follow(
         blob.xx, blob.xy, blob.yy = shape  # or the ellipse would reach for ever further pieces
         learn(track, blob, scatter, rule)
     track.shared = 0
+
+
+@inner
+def _start(
+    track: Record, serial: int, blob: Record, step: Step, rule: Linking, scatter: Array
+) -> None:
+    """Make a zeroed track of a blob. Its speed is unknown, so its gate spans the whole reach."""
+    track.serial, track.seen, track.cut = serial, 1, is_cut(blob, step)
+    track.x, track.y, track.region, track.parent = blob.x, blob.y, blob.region, blob.parent
+    track.spread = (step.reach + math.sqrt(blob.area)) ** 2 / rule.gate
+    for i in range(LOOKS):
+        track.look[i] = math.nan
+    learn(track, blob, scatter, rule)
 
 
 @serial
@@ -112,10 +118,10 @@ def link(
     """Bring the tracks up to a frame, and write a row for each one that is in sight.
 
     `tracks` and `rows` end with a zeroed place for each blob, which may start a new track. Runs
-    of no blob have a negative label. `scatter` is as in `unlikeness`, and learns.
+    of no blob have a negative label. `scatter` is as in `look_distance`, and learns.
     """
     known = len(tracks) - len(blobs)
-    for track in tracks[:known]:
+    for track in tracks[:known]:  # each goes to where it is expected
         pace = step.pace * (1 - rule.drag if track.missed else 1)
         track.vx, track.vy = pace * track.vx, pace * track.vy
         track.x, track.y = track.x + track.vx, track.y + track.vy
@@ -128,10 +134,10 @@ def link(
     for b in range(len(blobs)):
         claimed[b] = 0 if owners[b] == NONE else tracks[owners[b]].area
     for t in range(known):
-        if partners[t] == NONE and tracks[t].seen >= max(step.settled, ESTABLISHED):
+        if partners[t] == NONE and is_established(tracks[t], step):
             b = find_host(tracks[t], blobs, claimed, runs, labels, rule)
             if b >= 0 and may_enter(tracks[t], blobs[b], step):
-                if owners[b] != NONE and tracks[owners[b]].seen < step.settled:
+                if owners[b] != NONE and tracks[owners[b]].seen < step.min_frames:
                     partners[owners[b]], owners[b] = NONE, NONE
                 partners[t], following[t], owners[b] = b, owners[b], t
                 claimed[b] += tracks[t].area
@@ -151,12 +157,6 @@ def link(
     count = 0
     for b in range(len(blobs)):
         if owners[b] == NONE:
-            track, blob = tracks[known + count], blobs[b]
-            track.serial, track.seen, track.cut = step.serial + count + 1, 1, is_cut(blob, step)
-            track.x, track.y, track.region, track.parent = blob.x, blob.y, blob.region, blob.parent
-            track.spread = (step.reach + math.sqrt(blob.area)) ** 2 / rule.gate
-            for i in range(LOOKS):
-                track.look[i] = math.nan
-            learn(track, blob, scatter, rule)
-            report(track, blob, rows[known + count])
+            _start(tracks[known + count], step.serial + count + 1, blobs[b], step, rule, scatter)
+            report(tracks[known + count], blobs[b], rows[known + count])
             count += 1

@@ -7,19 +7,9 @@ import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg._core.jit import inner, serial
-from fastbg.kernels.blobs import (
-    Record,
-    squared_distance,
-)
-from fastbg.kernels.recognition import unlikeness
-from fastbg.kernels.tracks import (
-    LEAST_SPREAD,
-    NONE,
-    Linking,
-    Step,
-    is_cut,
-    may_enter,
-)
+from fastbg.kernels.blobs import Record, squared_distance
+from fastbg.kernels.recognition import look_distance
+from fastbg.kernels.tracks import LEAST_SPREAD, NONE, Linking, Step, is_cut, may_enter
 
 #: A bid must beat the last by this much, which bounds the rounds of an auction.
 _RAISE = 0.05
@@ -72,22 +62,22 @@ def find_offers(
     tracks: Array, blobs: Array, cells: Cells, scatter: Array, step: Step, rule: Linking
 ) -> tuple[Array, list]:
     """Return where each track's offers start, and each offer's blob and worth."""
-    starts, offers = np.zeros(len(tracks) + 1, np.int64), [(0, 0.0)][:0]
+    starts, offers = np.zeros(len(tracks) + 1, np.int64), [(0, 0.0)][:0]  # typed, yet empty
     near = np.empty(len(blobs), np.int64)
     for t in range(len(tracks)):
         track = tracks[t]
-        doubt = track.spread * (1 + rule.straying * track.missed + rule.crowding * track.shared)
-        doubt = min(doubt, 2 * step.reach**2 / rule.gate + track.spread)
-        if 1 < track.seen < 2 * step.settled:
+        variance = track.spread * (1 + rule.straying * track.missed + rule.crowding * track.shared)
+        variance = min(variance, 2 * step.reach**2 / rule.gate + track.spread)
+        if 1 < track.seen < 2 * step.min_frames:
             # A newcomer has to keep to its course more closely than unrelated drops would.
-            doubt = min(
-                doubt, max(_CHANCE * cells.side**2 / (math.pi * rule.gate), LEAST_SPREAD / 4)
+            variance = min(
+                variance, max(_CHANCE * cells.side**2 / (math.pi * rule.gate), LEAST_SPREAD / 4)
             )
-        xx, yy = doubt + rule.wobble * track.xx, doubt + rule.wobble * track.yy
+        xx, yy = variance + rule.wobble * track.xx, variance + rule.wobble * track.yy
         xy, reward = rule.wobble * track.xy, rule.reward
-        reward -= rule.newcomer if track.seen < step.settled else 0
+        reward -= rule.newcomer if track.seen < step.min_frames else 0
         # A track that could be anywhere has less claim to each place.
-        reward -= min(math.log(1 + doubt / track.area), reward / 3)
+        reward -= min(math.log(1 + variance / track.area), reward / 3)
         wide, tall = math.sqrt(rule.gate * xx), math.sqrt(rule.gate * yy)
         for b in near[: find_near(cells, track, wide, tall, near)]:
             blob = blobs[b]
@@ -96,7 +86,7 @@ def find_offers(
                 growth = abs(math.log(blob.area / track.area))
                 growth *= 0.5 if track.cut or is_cut(blob, step) else 1.0
                 cost = 2 * math.log(1 + distance / 2) + rule.size_cost * growth
-                cost += rule.look_cost * unlikeness(track.look, blob.look, scatter)
+                cost += rule.look_cost * look_distance(track.look, blob.look, scatter)
                 if cost < reward:
                     offers.append((b, reward - cost))
         starts[t + 1] = len(offers)

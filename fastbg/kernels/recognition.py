@@ -42,7 +42,7 @@ class Recognising(NamedTuple):
 
 
 @inner
-def unlikeness(first: Array, second: Array, scatter: Array) -> float:
+def look_distance(first: Array, second: Array, scatter: Array) -> float:
     """Compare two looks. `scatter` is the variance of one object's, from frame to frame."""
     colours, count, sizes = 0.0, 0, 0.0
     for i in range(LOOKS):
@@ -60,12 +60,12 @@ def learn_look(track: Record, look: Array, gain: float, scatter: Array) -> None:
     """Fold in the look of a blob that is all the track's own."""
     track.alone += 1
     for i in range(LOOKS):
-        change, known = look[i] - track.look[i], look[i] == look[i]
+        change, known = look[i] - track.look[i], not math.isnan(look[i])
         if track.peers[0]:
-            first = track.alone == 1 or track.fresh[i] != track.fresh[i]
+            first = track.alone == 1 or math.isnan(track.fresh[i])
             step = (look[i] - track.fresh[i]) / track.alone if known else 0.0
             track.fresh[i] = look[i] if first else track.fresh[i] + step
-        elif change == change:
+        elif not math.isnan(change):
             track.look[i] += gain * change
             square = min(change * change, _WILD * scatter[i])
             scatter[i] = (
@@ -78,8 +78,10 @@ def learn_look(track: Record, look: Array, gain: float, scatter: Array) -> None:
 @inner
 def _add_peer(track: Record, serial: int) -> None:
     """Put a peer first, and let the oldest go."""
+    if not serial or serial == track.serial:
+        return
     moved = serial
-    for i in range(_PEERS if serial and serial != track.serial else 0):
+    for i in range(_PEERS):
         track.peers[i], moved = moved, track.peers[i]
         if moved == serial:
             break
@@ -110,10 +112,20 @@ def _gain_of_swap(track: Record, other: Record, scatter: Array, rule: Recognisin
     """
     if not track.alone:
         return -rule.unseen
-    own = min(unlikeness(track.fresh, track.look, scatter), rule.unlike)
-    others = unlikeness(track.fresh, other.look, scatter)
+    own = min(look_distance(track.fresh, track.look, scatter), rule.unlike)
+    others = look_distance(track.fresh, other.look, scatter)
     course = _swerve(track, track.course) - _swerve(track, other.course)
     return math.sqrt(track.alone) * (own - others) + rule.course * course
+
+
+@inner
+def _index_of(tracks: Array, serial: int) -> int:
+    """Return where a serial number is among tracks in that order, or -1."""
+    low, high = 0, len(tracks) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if tracks[middle].serial < serial else (low, middle)
+    return low if tracks[low].serial == serial else -1
 
 
 @serial
@@ -126,20 +138,19 @@ def find_swaps(tracks: Array, scatter: Array, rule: Recognising) -> Array:
     taken = np.zeros(len(tracks), np.bool_)
     for t in range(len(tracks)):
         track, best, most = tracks[t], -1, rule.margin
-        for peer in track.peers[: _PEERS if track.alone > 1 and not taken[t] else 0]:
-            low, high = 0, len(tracks) - 1
-            while low < high:
-                middle = (low + high) // 2
-                low, high = (middle + 1, high) if tracks[middle].serial < peer else (low, middle)
-            other = tracks[low]
-            if other.serial == peer and other.peers[0] and not taken[low]:
-                gain = _gain_of_swap(track, other, scatter, rule)
-                gain += _gain_of_swap(other, track, scatter, rule)
-                best, most = (low, gain) if gain > most else (best, most)
+        if taken[t]:
+            continue
+        for peer in track.peers:
+            k = _index_of(tracks, peer) if peer and track.alone > 1 else -1
+            if k >= 0 and tracks[k].peers[0] and not taken[k]:
+                gain = _gain_of_swap(track, tracks[k], scatter, rule)
+                gain += _gain_of_swap(tracks[k], track, scatter, rule)
+                if gain > most:
+                    best, most = k, gain
         if best >= 0:
             swaps[count, 0], swaps[count, 1], count = t, best, count + 1
             taken[t] = taken[best] = True
-        elif track.alone >= rule.frames and not taken[t]:
+        elif track.alone >= rule.frames:
             for i in range(_PEERS):
                 track.peers[i] = 0
     return swaps[:count]

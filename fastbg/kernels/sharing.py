@@ -125,12 +125,12 @@ def sharers_of(
     sharers = chain[:0]
     for t in chain:
         track = tracks[t]
-        idle = track.gone_x**2 + track.gone_y**2 < rule.proof**2 * (track.xx + track.yy)
+        idle = track.gone_x**2 + track.gone_y**2 < rule.least_travel**2 * (track.xx + track.yy)
         young = (
-            track.parent == tracks[largest].serial and track.seen < rule.rejoining * step.patience
+            track.parent == tracks[largest].serial and track.seen < rule.rejoining * step.max_misses
         )
         if t != largest and track.area < rule.fragment * area and (idle or young):
-            track.missed = step.patience + 1
+            track.missed = step.max_misses + 1
         else:
             sharers.append(t)
     return sharers

@@ -7,12 +7,7 @@ import numpy as np
 
 from fastbg._core.arrays import Array
 from fastbg._core.jit import inner
-from fastbg.kernels.blobs import (
-    BOX,
-    CORE,
-    SHAPE,
-    Record,
-)
+from fastbg.kernels.blobs import SHAPE, Record
 from fastbg.kernels.recognition import LOOK, learn_look
 
 #: `vx` and `vy` are pixels a frame, and `spread` is the variance of its steps about them. The
@@ -27,25 +22,38 @@ TRACK = np.dtype(
         *LOOK,
     ]
 )
-#: What is reported of a track in one frame.
-ROW = np.dtype(
-    [
-        ("serial", "i8"),
-        *BOX,
-        *SHAPE[:3],
-        SHAPE[-1],
-        ("contrast", "f8"),
-        ("parent", "i8"),
-        *CORE,
-        ("missed", "i8"),
-    ]
-)
 #: In place of a track's index: a blob has none, or has become a piece of another blob.
 NONE, JOINED = -1, -2
 #: Sightings after which a track's shape is known well enough to share a blob, or to have pieces.
 ESTABLISHED = 3
 #: The least variance of a track's steps, in square pixels.
 LEAST_SPREAD = 0.5
+
+
+class Row(NamedTuple):
+    """What is reported of a track in one frame, in the mask's pixels."""
+
+    serial: int
+    left: float
+    top: float
+    right: float
+    bottom: float
+    x: float
+    y: float
+    area: float
+    region: int
+    contrast: float
+    parent: int
+    core_x: float
+    core_y: float
+    missed: int  #: frames for which the blob that it shares has had no room for it
+
+    @property
+    def length(self) -> float:
+        return max(self.right - self.left, self.bottom - self.top)
+
+
+ROW = np.dtype(list(Row.__annotations__.items()))
 
 
 class Linking(NamedTuple):
@@ -79,7 +87,7 @@ class Linking(NamedTuple):
     broken_area: float
     small_piece: float
     fragment: float
-    proof: float
+    least_travel: float
     rejoining: float
 
 
@@ -90,10 +98,15 @@ class Step(NamedTuple):
     width: int
     pace: float  #: its period over that of the one before
     reach: float  #: pixels that an object of unknown speed may have moved
-    settled: int  #: sightings in a row, after which a track outlives a miss
-    patience: int  #: misses that it outlives
+    min_frames: int  #: sightings in a row, after which a track outlives a miss
+    max_misses: int  #: in a row, that it then outlives
     serial: int  #: the last that was given
     penned: bool  #: whether each region is an arena, which nothing leaves
+
+
+@inner
+def is_established(track: Record, step: Step) -> bool:
+    return track.seen >= max(step.min_frames, ESTABLISHED)
 
 
 @inner
