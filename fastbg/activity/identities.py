@@ -84,7 +84,7 @@ class _Known:
     largest: float = 0.0
 
 
-def _span(picture: Array) -> float:
+def _value_range(picture: Array) -> float:
     """Return the range of a frame's values, but for the very ends."""
     down, across = (side // _RANGE_SAMPLES + 1 for side in picture.shape[:2])
     values = np.sort(picture[::down, ::across, :3], axis=None)
@@ -125,14 +125,18 @@ class Identities:
                 self._note(self._known[key], row, moment.clock)
             elif self._has_lasted(-key, row, moment.clock, min_frames):
                 lasting.append((-key, row))
-        self._grant(moment, lasting, _span(picture) if lasting and picture is not None else 0.0)
+        self._grant(
+            moment, lasting, _value_range(picture) if lasting and picture is not None else 0.0
+        )
         self._end(moment.clock, linked.ended)
         return self.release(keep=max(linked.unsettled, self._undecided(moment.clock, min_frames)))
 
     def _key(self, serial: int) -> int:
+        """Return a track's key in `_Held.rows`."""
         return self._by_serial.get(serial, -serial)
 
     def _exchange(self, first: int, second: int, frames: int) -> None:
+        """Undo the confusion of two keys in the latest held frames."""
         for held in islice(reversed(self._held), frames):
             rows = {
                 new: held.rows.pop(old, None) for old, new in ((first, second), (second, first))
@@ -152,7 +156,7 @@ class Identities:
         candidate.contrast += row.contrast
         return candidate.seen >= min_frames and clock - candidate.born >= self._min_duration
 
-    def _grant(self, moment: Moment, lasting: list[tuple[int, Row]], span: float) -> None:
+    def _grant(self, moment: Moment, lasting: list[tuple[int, Row]], value_range: float) -> None:
         """Give identities to those lasting tracks that have proved to be objects."""
         # With a count, one that has travelled may take the identity of one that has not.
         watched = lasting + [
@@ -160,19 +164,20 @@ class Identities:
             for key, row in (self._held[-1].rows.items() if self._count else ())
             if key > 0
         ]
-        if watched and (span or self._count):
+        if watched and (value_range or self._count):
             self._travel.step(moment.clock, [self._sighting(moment, *pair) for pair in watched])
         if self._count:
             lasting.sort(key=lambda pair: -pair[1].area)
         for serial, row in lasting:
             candidate, travelled = self._candidates[serial], serial in self._travel.counted
-            if not (travelled or candidate.contrast >= _STANDING * span * candidate.seen):
+            if not (travelled or candidate.contrast >= _STANDING * value_range * candidate.seen):
                 continue
             identity = self._returning(row) or self._vacant(row) or self._lost(row, travelled)
             if identity:
                 self._name(serial, identity, row, moment.clock)
 
     def _name(self, serial: int, identity: int, row: Row, clock: float) -> None:
+        """Give a track its identity, in the held frames too."""
         parent = 0 if identity in self._known else self._by_serial.get(row.parent)
         if parent and row.area > _COMPANION * self._known[parent].latest.area:
             self._held[-1].parted.append((identity, parent))
@@ -190,8 +195,7 @@ class Identities:
         """Return the awaited identity that vanished where this one appears, or 0."""
 
         def distance(identity: int) -> float:
-            was = self._known[identity].latest
-            area = self._known[identity].largest
+            was, area = self._known[identity].latest, self._known[identity].largest
             alike = (
                 was.region == row.region and area / _RETURN_AREA**2 < row.area < _RETURN_AREA * area
             )
@@ -207,10 +211,11 @@ class Identities:
         first = 1 + self._count.each * region * self._count.per_region
         return range(first, first + self._count.each)
 
-    def _counted(self) -> range:
+    def _all_counted(self) -> range:
         return range(1, self._arena(len(self._zones.names) - 1).stop) if self._count else range(0)
 
     def _vacant(self, row: Row) -> int:
+        """Return an identity that nothing has had yet, or 0 in a full arena."""
         if self._count:
             return next((i for i in self._arena(row.region) if i not in self._known), 0)
         self.given += 1
@@ -251,7 +256,7 @@ class Identities:
 
     def _undecided(self, clock: float, min_frames: int) -> int:
         """Return how many of the latest frames may yet get another identity."""
-        if len(self._known) < len(self._counted()) and self._frames < _BACKFILL:
+        if len(self._known) < len(self._all_counted()) and self._frames < _BACKFILL:
             return self._frames
         for candidate in self._candidates.values():
             age, frames = clock - candidate.born, self._frames - candidate.first
@@ -267,7 +272,7 @@ class Identities:
             sightings = self._seen(moment, rows)
             if self._count:
                 self._released |= {key: row for key, row in rows.items() if key > 0}
-                absent = (i for i in self._counted() if i not in rows)
+                absent = (i for i in self._all_counted() if i not in rows)
                 sightings = sorted(sightings + [self._inferred(moment, i) for i in absent])
             down, across = self._zones.scale
             cores = {
@@ -276,10 +281,6 @@ class Identities:
                 if key > 0
             }
             yield Decided(moment, sightings, cores, ended, parted)
-
-    @property
-    def are_counted(self) -> bool:
-        return self._count is not None
 
     def forget(self) -> None:
         """Await nothing that has been seen so far."""

@@ -66,6 +66,12 @@ class _Path:
     was_moving: bool = False
 
 
+def _window(period: float) -> int:
+    """Return the odd number of frames that a path is averaged over."""
+    half = round(_SMOOTHING / 2 / period - 0.01) if period else 0  # a tie goes down
+    return min(2 * half + 1, _JITTER_FRAMES + 1)
+
+
 class TrackMeter:
     """Takes each frame's sightings, and gives a `Track` for each identity that has ended."""
 
@@ -74,10 +80,8 @@ class TrackMeter:
         self._paths: dict[int, _Path] = {}
 
     def step(self, frame: Decided) -> list[Track]:
-        moment, sightings, cores, ended, _ = frame
-        period = moment.period
-        window = 2 * round(_SMOOTHING / 2 / period - 0.01) + 1 if period else 1
-        for seen in sightings:
+        moment, window = frame.moment, _window(frame.moment.period)
+        for seen in frame.sightings:
             path = self._paths.get(seen.id)
             if path is None:
                 path = self._paths[seen.id] = _Path(moment, moment, seen.region)
@@ -85,13 +89,8 @@ class TrackMeter:
             path.regions[path.region] = path.regions.get(path.region, 0.0) + stay
             path.end, path.region = moment, seen.region
             if not seen.inferred:
-                self._advance(
-                    path,
-                    [*cores[seen.id], moment.clock],
-                    seen.area,
-                    min(window, _JITTER_FRAMES + 1),
-                )
-        return [self._close(identity) for identity in ended if identity in self._paths]
+                self._advance(path, [*frame.cores[seen.id], moment.clock], seen.area, window)
+        return [self._close(identity) for identity in frame.ended if identity in self._paths]
 
     def _advance(self, path: _Path, place: list[float], area: int, window: int) -> None:
         recent = path.recent

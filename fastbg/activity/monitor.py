@@ -98,9 +98,10 @@ class Monitor:
             regions = Zones.of(shape, regions, ignore, source_shape or shape)
         self.zones = regions
         self.lines = read_lines(lines, self.zones.source_shape)
-        counted = _count(count, per_region, self.zones)
-        self._linker = Linker(self.zones, min_area, penned=bool(counted and counted.per_region))
-        self._identities = Identities(self.zones, min_duration, counted)
+        self._count = _count(count, per_region, self.zones)
+        penned = bool(self._count and self._count.per_region)
+        self._linker = Linker(self.zones, min_area, penned=penned)
+        self._identities = Identities(self.zones, min_duration, self._count)
         self._events = EventFinder(max_gap)
         self._travel = Travel(self.zones.source_shape)
         self._meter = TrackMeter(pixel_size(scale), self.zones.names)
@@ -139,22 +140,17 @@ class Monitor:
         seconds = _per_frame(times, numbers / self._rate, "times").astype(float).round(6)
         activity = Activity([], [], [], [])
         for t, (number, time) in enumerate(zip(numbers.tolist(), seconds.tolist(), strict=True)):
-            step = period = max(time - self._last.time, 0) if self._last else 1 / self._rate
-            if self._last and step > self._outage:
-                self._interrupt(activity)
-                period = self._last.period
-            self._last = Moment(
-                number, time, self._last.clock + step if self._last else 0.0, period
-            )
-            spanning = math.ceil((_FLICKER - TIME_MARGIN) / max(period, _FLICKER / MIN_FRAMES))
-            pixels, needed = (
-                foreground(stack[t], self._threshold).view(np.uint8),
-                int(self._min_frames or spanning),
-            )
+            moment = self._moment(number, time)
+            if self._last and time - self._last.time > self._outage:
+                self._end(activity, for_good=False)
+                moment = moment._replace(period=self._last.period)
+            self._last = moment
+            mask = foreground(stack[t], self._threshold).view(np.uint8)
             picture = None if pictures is None else frame_ready(pictures[t])
-            linked = self._linker.step(pixels, picture, period, needed)
+            min_frames = int(self._min_frames or _default_min_frames(moment.period))
+            linked = self._linker.step(mask, picture, moment.period, min_frames)
             judged = None if self._in_place else picture
-            self._collect(self._identities.step(self._last, linked, needed, judged), activity)
+            self._collect(self._identities.step(moment, linked, min_frames, judged), activity)
         identities = self._identities.remaining()
         self._events.forget_all_but(identities)
         self._travel.forget_all_but(identities)
@@ -170,26 +166,13 @@ class Monitor:
 
     def finish(self) -> Activity:
         """Return the rest, at the end of the video."""
-        self._end(activity := Activity([], [], [], []), identities=True)
+        self._end(activity := Activity([], [], [], []), for_good=True)
         return activity
-
-    def _end(self, into: Activity, *, identities: bool) -> None:
-        self._collect(self._identities.release(), into)
-        into.events.extend(self._events.finish())
-        if identities:
-            into.tracks.extend(self._meter.finish())
-            into.crossings.extend(self._counter.finish())
 
     def interrupt(self) -> Activity:
         """End what is in progress, at a gap in the video. Only counted identities last."""
-        self._interrupt(activity := Activity([], [], [], []))
+        self._end(activity := Activity([], [], [], []), for_good=False)
         return activity
-
-    def _interrupt(self, into: Activity) -> None:
-        self._end(into, identities=not self._identities.are_counted)
-        if not self._identities.are_counted:
-            self._identities.forget()
-            self._linker.forget()
 
     def number_after(self, objects: int, events: int) -> None:
         """Give new identities and events higher numbers than these."""
@@ -231,6 +214,22 @@ class Monitor:
             )
         return stack if stack.ndim == 3 else stack[None]
 
+    def _moment(self, frame: int, time: float) -> Moment:
+        if self._last is None:
+            return Moment(frame, time, 0.0, 1 / self._rate)
+        period = max(time - self._last.time, 0)
+        return Moment(frame, time, self._last.clock + period, period)
+
+    def _end(self, into: Activity, *, for_good: bool) -> None:
+        self._collect(self._identities.release(), into)
+        into.events.extend(self._events.finish())
+        if for_good or not self._count:
+            into.tracks.extend(self._meter.finish())
+            into.crossings.extend(self._counter.finish())
+        if not (for_good or self._count):
+            self._identities.forget()
+            self._linker.forget()
+
     def _collect(self, decided: Iterable[Decided], into: Activity) -> None:
         for frame in decided:
             into.objects.extend(frame.sightings)
@@ -241,6 +240,10 @@ class Monitor:
             self._travel.step(moment.clock, seen)
             counted = {sighting.id for sighting in seen} if self._in_place else self._travel.counted
             into.events.extend(self._events.step(moment, seen, counted))
+
+
+def _default_min_frames(period: float) -> int:
+    return math.ceil((_FLICKER - TIME_MARGIN) / max(period, _FLICKER / MIN_FRAMES))
 
 
 def _count(count: int | None, per_region: bool, zones: Zones) -> Count | None:
