@@ -22,6 +22,9 @@ type Areas = str | os.PathLike[str] | Mapping[str, ArrayLike] | Sequence[ArrayLi
 #: Returns the video's scene as 8-bit RGB, to tell it from what is painted on it.
 type Scene = Callable[[], Array]
 
+#: A name; an area or a painted picture; and for one from a text file, the start of a message.
+type _Named = tuple[str, ArrayLike | Path, str]
+
 #: The name that marks an ignored area among regions, in any letter case.
 IGNORE = "ignore"
 _IMAGE_SUFFIXES = {".png", ".bmp", ".jpg", ".jpeg", ".tif", ".tiff", ".gif", ".webp", ".pgm"}
@@ -36,6 +39,8 @@ class Zones:
     watched: Array  #: `(H, W)` uint8, 1 inside a region that is not ignored
     index: Array  #: `(H, W)` int32 into `names`; empty if there is one region
     scale: tuple[float, float]  #: the video's pixels to one of the mask's, down and across
+    #: The named polygons of `regions` and of `ignore`, if they are text files.
+    outlines: dict[str, list[tuple[str, Array]]]
 
     @classmethod
     def of(
@@ -50,13 +55,14 @@ class Zones:
         if len(shape) != 2 or min(shape) < 1:
             raise InputError(f"shape is {shape}; pass the masks' (height, width)")
         require_frame_size(*shape)
+        named = {"regions": list(_named(regions)), "ignore": list(_named(ignore))}
         allowed, members = np.ones(shape, bool), dict[str, Array]()
-        for name, pixels in _pixels_of(regions, shape, source_shape, scene):
+        for name, pixels in _pixels_of(named["regions"], shape, source_shape, scene):
             if name.casefold() == IGNORE:
                 allowed.flat[pixels] = False
             else:
                 members[name] = np.union1d(members[name], pixels) if name in members else pixels
-        for _, pixels in _pixels_of(ignore, shape, source_shape, scene):
+        for _, pixels in _pixels_of(named["ignore"], shape, source_shape, scene):
             allowed.flat[pixels] = False
         names = tuple(members) or ("",)
         index = np.full(shape, -1 if members else 0, np.int32)
@@ -71,7 +77,12 @@ class Zones:
                 "ignored areas and smaller regions; redraw them"
             )
         scale = source_shape[0] / shape[0], source_shape[1] / shape[1]
-        return cls(names, watched.view(np.uint8), index if len(names) > 1 else index[:0], scale)
+        outlines = {
+            option: [(name, _polygon(np.asarray(area))) for name, area, origin in areas if origin]
+            for option, areas in named.items()
+        }
+        index = index if len(names) > 1 else index[:0]
+        return cls(names, watched.view(np.uint8), index, scale, outlines)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -117,11 +128,11 @@ class Zones:
 
 
 def _pixels_of(
-    areas: Areas | None, shape: tuple[int, ...], source_shape: tuple[int, ...], scene: Scene | None
+    areas: list[_Named], shape: tuple[int, ...], source_shape: tuple[int, ...], scene: Scene | None
 ) -> Iterator[tuple[str, Array]]:
     """Yield each area's name and the flat indices of its pixels."""
     size = f"{source_shape[1]}x{source_shape[0]}"
-    for name, given, origin in _named(areas):
+    for name, given, origin in areas:
         if isinstance(given, Path):
             yield from _painted(given, shape, source_shape, scene)
             continue
@@ -169,8 +180,7 @@ def _painted(
         yield str(name), pixels
 
 
-def _named(areas: Areas | None) -> Iterator[tuple[str, ArrayLike | Path, str]]:
-    """Yield each area or painted picture, with its name and the start of a message about it."""
+def _named(areas: Areas | None) -> Iterator[_Named]:
     if isinstance(areas, str | os.PathLike):
         path = Path(areas)
         if path.suffix.lower() in _IMAGE_SUFFIXES:
@@ -186,13 +196,6 @@ def _named(areas: Areas | None) -> Iterator[tuple[str, ArrayLike | Path, str]]:
         for number, area in enumerate(items, 1):
             is_file = isinstance(area, str | os.PathLike)
             yield from _named(area) if is_file else [(str(number), area, "")]
-
-
-def polygons_in(areas: Areas | None) -> list[tuple[str, Array]]:
-    """Return the named polygons of a text file, or none for areas in any other form."""
-    if not isinstance(areas, str | os.PathLike) or Path(areas).suffix.lower() in _IMAGE_SUFFIXES:
-        return []
-    return [(name, _polygon(np.asarray(corners))) for name, corners, _ in _named(areas)]
 
 
 def _polygon(corners: Array) -> Array:

@@ -10,11 +10,11 @@ import numpy as np
 
 from fastbg._core.arrays import Array, cast
 from fastbg._core.files import write_whole
-from fastbg.activity import Activity, Monitor
+from fastbg.activity import Activity
 from fastbg.io.names import is_live
 from fastbg.io.reader import reading
 from fastbg.io.writers import write_png
-from fastbg.methods.table import ONLINE
+from fastbg.methods.table import Kind
 from fastbg.pictures import to_rgb
 from fastbg.run import checkpoint
 from fastbg.run.catalogue import CHECKPOINT, STILL, THUMBNAILS, Output, event_file
@@ -48,8 +48,7 @@ class Folder:
     ) -> None:
         self.path, self._job, self._outputs, self.setup = job.folder, job, outputs, setup
         self._shadows, self._live = bool(job.plan.options.get("shadows")), is_live(job.input)
-        self._online = record["method"] == ONLINE
-        self.kinds = {output.kind for output in outputs}
+        self.kinds = job.kinds
         self._state, arrays = checkpoint.unpack(self.path) if earlier else ({}, {})
         past = self._state.get("record", earlier if self._live else {})
         own = {
@@ -64,7 +63,7 @@ class Folder:
         self.still, self._rank = arrays.get("still"), self._state.get("rank", 0)
         self._monitor = self._heat = self._summary = None
         if self.kinds & {*TABLE_KINDS, "clips", "report", "overlay"}:
-            self._monitor = setup.monitor(tracks=bool(self.kinds & {"tracks", "report"}))
+            self._monitor = setup.monitor
             self.record |= {name: self.record.get(name, 0) for name in ("objects", "events")}
             if setup.lines:
                 self.record.setdefault("crossings", 0)
@@ -102,7 +101,7 @@ class Folder:
             path, setup = self.path / output.name, self.setup
             if output.kind in FRAME_KINDS:
                 keep = kept.get(output.name, self.record["frames"])
-                saver = FrameSaver(path, output, setup, keep, self._shadows, self._monitor)
+                saver = FrameSaver(path, output, setup, keep, shadows=self._shadows)
                 self._frames.append(saver)
                 self._files.callback(saver.close)
             elif output.kind in TABLE_KINDS:
@@ -110,10 +109,11 @@ class Folder:
                 self._tables[output.name] = table
                 self._files.callback(table.close)
         if self._remains and self._monitor:
-            self._end_earlier(self._monitor, self._remains)
+            self._end_earlier(self._remains)
 
-    def _end_earlier(self, monitor: Monitor, remains: Remains) -> None:
+    def _end_earlier(self, remains: Remains) -> None:
         """End what was in progress at a stream's checkpoint, unless its rows were written since."""
+        monitor = self.setup.monitor
         ended, written = monitor.finish(), {event.id for event in remains.events}
         events = [event for event in ended.events if event.id not in written]
         tracks = [track for track in ended.tracks if track.id not in remains.tracks]
@@ -132,11 +132,11 @@ class Folder:
         part.mask = self.setup.zones.within(part.mask)
         if self._shadows and part.shadow is not None:
             part.shadow = self.setup.zones.within(part.shadow)
-        activity, shown = None, defaultdict(list)
+        activity, shown = Activity([], [], [], []), defaultdict(list)
         if self._monitor:
             activity = self._monitor.update(part.mask, part.times, part.numbers, video=part.video)
-        if self._monitor and activity and "overlay" in self.kinds:
-            for seen in activity.objects + self._monitor.undecided(int(part.numbers[0])):
+        if "overlay" in self.kinds:
+            for seen in activity.objects + self.setup.monitor.undecided(int(part.numbers[0])):
                 shown[seen.frame].append(seen)
         for saver in self._frames:
             saver.write(part, shown)
@@ -144,9 +144,9 @@ class Folder:
             self._heat.add(part.mask)
         if self._summary:
             self._summary.add_masks(part)
-        if activity:
+        if self._monitor:
             self._add(activity, part)
-        if not self._online and part.rank >= max(self._rank, 1):
+        if self._job.plan.kind is not Kind.ONLINE and part.rank >= max(self._rank, 1):
             self.still, self._rank = cast(part.still, self.setup.like.dtype), part.rank
         self.record["converged"] &= part.converged
         self.record |= {
@@ -220,12 +220,16 @@ class Folder:
             return
         exact = like.dtype in (np.uint8, np.uint16) and like.shape[2:] in ((), (3,))
         write_png(self.path / STILL, cast(still, like.dtype) if exact else to_rgb(still, levels))
-        if self._heat and "heatmap" in self.kinds:
-            write_png(self.path / Output("heatmap", "png").name, self._heat.over(still, levels))
-        if self._heat and self._summary and self._monitor:
+        if self._heat is None:
+            return
+        heat_map = self._heat.over(still, levels)
+        if "heatmap" in self.kinds:
+            write_png(self.path / Output("heatmap", "png").name, heat_map)
+        if self._summary:
             from fastbg.run.report import render
 
+            hottest = int(self._heat.counts.max())
             page = render(
-                self._job, self.record, self._summary, self.setup, self._monitor, still, self._heat
+                self._job, self.record, self._summary, self.setup, still, heat_map, hottest
             )
             write_whole(self.path / Output("report", "html").name, page)

@@ -21,6 +21,8 @@ from fastbg.streaming.plan import Plan
 
 #: The options that end the reading of a camera.
 _ENDINGS = {"stop", "stop_time", "reconnect"}
+#: The options of `Monitor` that name files.
+_WATCH_FILES = "regions", "ignore", "lines"
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,11 @@ class Job:
     #: Lets a job that a cluster starts a second time know its own files.
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
+    @property
+    def kinds(self) -> set[str]:
+        """What is saved, in whichever format."""
+        return {output.kind for output in self.save}
+
     def anywhere(self) -> Job:
         """Return the job with absolute paths, for a worker that starts in another folder."""
         return replace(
@@ -49,7 +56,7 @@ class Job:
             folder=self.folder.absolute(),
             plan=replace(self.plan, still=_absolute(self.plan.still)),
             reading={k: _absolute(v) for k, v in self.reading.items()},
-            watch={k: v if k == "scale" else _absolute(v) for k, v in self.watch.items()},
+            watch={k: _absolute(v) if k in _WATCH_FILES else v for k, v in self.watch.items()},
         )
 
     def _input_files(self) -> list[Path]:
@@ -57,7 +64,7 @@ class Job:
 
     def stamp(self) -> str | None:
         """Return what changes with any option or file, if the input is made of files."""
-        areas = (self.watch.get(name) for name in ("regions", "ignore", "lines"))
+        areas = (self.watch.get(name) for name in _WATCH_FILES)
         options = self.plan, self.save, self.reading, self.watch, self.margin
         if not (files := self._input_files()):
             return None
@@ -120,7 +127,7 @@ class Job:
 
     def check(self, source: Source) -> None:
         """Refuse what this input cannot give, or a camera that would keep others waiting."""
-        if not source.can_repeat and any(output.kind == "clips" for output in self.save):
+        if not source.can_repeat and "clips" in self.kinds:
             raise InputError("clips need a second pass, which a pipe cannot give; save the overlay")
         if source.is_camera and not (self.is_last or _ENDINGS & self.reading.keys()):
             raise InputError(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg.activity import Annotator, Event, Monitor, Track
+from fastbg.activity import Annotator, Event, Track
 from fastbg.activity.regions import IGNORE
 from fastbg.io.names import is_live
 from fastbg.pictures import to_rgb
@@ -14,7 +14,7 @@ from fastbg.run.command import command_of
 from fastbg.run.job import Job
 from fastbg.run.pages import clock, page, time_of_day
 from fastbg.run.setup import Setup
-from fastbg.run.summary import HEAT, Heat, Summary, jpeg_address
+from fastbg.run.summary import HEAT, Summary, jpeg_address
 
 _PICTURE = 1280, 1280
 #: The timeline's width in its own units, and the most marks on its axis, which a phone can show.
@@ -28,11 +28,11 @@ def render(
     record: Mapping[str, Any],
     summary: Summary,
     setup: Setup,
-    monitor: Monitor,
     still: Array,
-    heat: Heat,
+    heat_map: Array,
+    hottest: int,
 ) -> bytes:
-    """Return the page."""
+    """Return the page. `hottest` is the count of frames at the top of the heat map's scale."""
     start, end = record["start_time"], record["end_time"] + record["period"]
 
     def place(time: float) -> float:
@@ -52,11 +52,11 @@ def render(
         outages=record.get("outages", []),
         place=place,
         plain=jpeg_address(plain, _PICTURE),
-        still=jpeg_address(Annotator(monitor).draw(plain), _PICTURE),
-        heat=jpeg_address(heat.over(still, setup.levels), _PICTURE),
+        still=jpeg_address(Annotator(setup.monitor).draw(plain), _PICTURE),
+        heat=jpeg_address(heat_map, _PICTURE),
         heat_colours=",".join(f"rgb({r} {g} {b})" for r, g, b in HEAT),
         # The colours go by the root of the count.
-        heat_marks=[int(heat.counts.max()) * record["period"] * (k / 4) ** 2 for k in range(5)],
+        heat_marks=[hottest * record["period"] * (k / 4) ** 2 for k in range(5)],
         size=setup.full_shape,
         tracks=sorted(Track(*track) for track in summary.tracks),
         track_count=summary.track_count,
@@ -89,11 +89,12 @@ def _marks(record: Mapping[str, Any], start: float, end: float) -> Iterator[tupl
 def _drawing(job: Job, setup: Setup) -> dict[str, Any]:
     """Return what the editor starts from: the shapes that it can change, and the command."""
     shapes = [("line", line.name, np.reshape(line[1:], (2, 2))) for line in setup.lines]
-    for option, outlines in setup.outlines.items():
+    editable = {option: outlines for option, outlines in setup.zones.outlines.items() if outlines}
+    for option, outlines in editable.items():
         for name, points in outlines:
             ignored = IGNORE in (option, name.casefold())
             shapes.append((IGNORE, "", points) if ignored else ("region", name, points))
-    edited = {f"--{option}" for option in ("lines", *setup.outlines)}
+    edited = {f"--{option}" for option in ("lines", *editable)}
     inputs, *options = (words for words in command_of(job) if words[0] not in edited)
     replaceable = [words for words in options if words[0] in ("--regions", "--ignore", "--scale")]
     kept = (word for words in options if words not in replaceable for word in words)

@@ -62,11 +62,12 @@ def _do(
     source = Source(job.input, **job.reading)
     stamp, setups = job.stamp(), list[Setup]()
     work: Work | None = None
+    tracks = bool(job.kinds & {"tracks", "report"})
     job.check(source)
     with started(
         source,
         job.plan,
-        lambda first: setups.append(Setup.of(source, first, job.watch)),
+        lambda first: setups.append(Setup.of(source, first, job.watch, tracks=tracks)),
         lambda: work.idle() if work else None,
     ) as (plan, chunks, like):
         ready, (setup,) = replace(job, plan=plan), setups

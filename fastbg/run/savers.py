@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from fastbg._core.arrays import Array
-from fastbg.activity import Activity, Annotator, Crossing, Event, Monitor, Sighting, Table, Track
+from fastbg.activity import Activity, Annotator, Crossing, Event, Sighting, Table, Track
 from fastbg.activity.tables import RecordType
 from fastbg.io.cdnet import SHADOW
 from fastbg.io.source import Frame
@@ -28,42 +28,39 @@ class FrameSaver:
     """Saves one picture for each frame: its mask, background, foreground or overlay."""
 
     def __init__(
-        self,
-        path: Path,
-        output: Output,
-        setup: Setup,
-        keep: int,
-        shadows: bool,
-        monitor: Monitor | None,
+        self, path: Path, output: Output, setup: Setup, keep: int, *, shadows: bool
     ) -> None:
-        self._stage, self._shadows = setup, shadows
-        self._annotator = Annotator(monitor) if monitor and output.kind == "overlay" else None
-        self._sightings: dict[int, list[Sighting]] = {}
-        self._format = output.format
-        self._picture = {
-            "masks": self._mask,
-            "background": self._background,
-            "foreground": self._foreground,
-            "overlay": self._overlay,
-        }[output.kind]
-        like = {
-            "masks": np.empty(setup.zones.shape, np.uint8 if self._labelled else bool),
-            "foreground": setup.like.astype(np.result_type(setup.like, np.float32)),
-        }.get(output.kind, setup.like)
+        self._kind, self._format = output
+        self._levels, self._shadows = setup.levels, shadows
+        self._annotator = Annotator(setup.monitor) if output.kind == "overlay" else None
+        self._labelled = shadows or output.format != "npy"  # or else the masks are booleans
+        like = setup.like
+        if output.kind == "masks":
+            like = np.empty(setup.zones.shape, np.uint8 if self._labelled else bool)
+        elif output.kind == "foreground":
+            like = like.astype(np.result_type(like, np.float32))
         self._writer = _open_writer(path, output, like, setup, keep)
-
-    @property
-    def _labelled(self) -> bool:
-        return self._shadows or self._format != "npy"
 
     def write(self, part: Part, sightings: dict[int, list[Sighting]]) -> None:
         """`sightings` are by frame number, for the overlay."""
-        self._sightings = sightings
         places = enumerate(zip(part.numbers.tolist(), part.times.tolist(), strict=True))
-        self._writer.write(Frame(self._picture(part, t), *place) for t, place in places)
+        self._writer.write(
+            Frame(self._picture(part, t, sightings.get(number, [])), number, time)
+            for t, (number, time) in places
+        )
 
     def close(self) -> None:
         self._writer.close()
+
+    def _picture(self, part: Part, t: int, sightings: list[Sighting]) -> Array:
+        if self._annotator:
+            return self._annotator.draw(
+                overlay(part.video[t], part.mask[t], self._levels), sightings
+            )
+        if self._kind == "background":
+            picture = part.rounded_background[t]
+            return to_rgb(picture, self._levels) if self._format == "mp4" else picture
+        return self._mask(part, t) if self._kind == "masks" else self._foreground(part, t)
 
     def _mask(self, part: Part, t: int) -> Array:
         if not self._labelled:
@@ -73,23 +70,14 @@ class FrameSaver:
             labels = np.maximum(labels, part.shadow[t].view(np.uint8) * np.uint8(SHADOW))
         return labels
 
-    def _background(self, part: Part, t: int) -> Array:
-        picture = part.rounded_background[t]
-        return to_rgb(picture, self._stage.levels) if self._format == "mp4" else picture
-
     def _foreground(self, part: Part, t: int) -> Array:
         # Less the background as it is saved, so that the two files sum to the input.
         frame, background = part.video[t], part.rounded_background[t]
         if self._format == "mp4" and frame.dtype == np.uint8:  # which needs no floats
             return to_rgb(np.maximum(frame, background) - np.minimum(frame, background))
         signed = np.subtract(frame, background, dtype=np.result_type(background, "f4"))
-        black, white = self._stage.levels
+        black, white = self._levels
         return to_rgb(np.abs(signed), (0, white - black)) if self._format == "mp4" else signed
-
-    def _overlay(self, part: Part, t: int) -> Array:
-        assert self._annotator
-        picture = overlay(part.video[t], part.mask[t], self._stage.levels)
-        return self._annotator.draw(picture, self._sightings.get(int(part.numbers[t]), ()))
 
 
 def _open_writer(path: Path, output: Output, like: Array, setup: Setup, keep: int) -> Writer:
