@@ -331,7 +331,7 @@ class Identities:
             "held": [(moment, list(rows.items()), *rest) for moment, rows, *rest in self._held],
             "candidates": [(serial, astuple(c)) for serial, c in self._candidates.items()],
             "known": [(identity, astuple(known)) for identity, known in self._known.items()],
-            "awaited": self._awaited,
+            "awaited": list(self._awaited),
             "released": list(self._released.items()),
             "travel": self._travel.state(),
             "given": self.given,
@@ -350,6 +350,6 @@ class Identities:
         }
         self._by_serial = {k.serial: identity for identity, k in self._known.items() if k.serial}
         self._released = {identity: Row(*row) for identity, row in state["released"]}
-        self._awaited, self.given = list(state["awaited"]), state["given"]
+        self._awaited, self.given = state["awaited"], state["given"]
         self._frames = state["frames"]
         self._travel.restore(state["travel"])

@@ -1,5 +1,6 @@
 """What moved, from masks that come a chunk at a time."""
 
+import copy
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -204,7 +205,7 @@ class Monitor:
             raise InputError("the regions have changed since the state was saved; start afresh")
         self._last = state["last"] and Moment(*state["last"])
         for name, part in self._parts().items():
-            part.restore(state[name])
+            part.restore(copy.deepcopy(state[name]))  # for they go on in its lists
 
     def _checked(self, masks: ArrayLike) -> Array:
         stack = real_array(masks, "the mask")

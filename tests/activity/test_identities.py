@@ -174,6 +174,20 @@ def test_chunks_and_saved_state_change_no_answer(seed, cuts, count):
     assert answers(sorted(cuts)) == answers([])
 
 
+def test_a_state_is_changed_neither_by_its_monitor_nor_by_one_that_restores_it():
+    masks, _ = discs([route((0, 20, 60), (39, 137, 60))])
+    masks[20:] = False
+    masks = np.concatenate([masks, np.zeros((60, *SIZE), bool), masks])
+    first, second = (Monitor(SIZE, count=1, tracks=True) for _ in range(2))
+    first.update(masks[:90])
+    state = first.state()
+    saved = json.dumps(state)
+    second.restore(state)
+    for monitor in second, first:
+        monitor.update(masks[90:])
+        assert json.dumps(state) == saved
+
+
 def test_each_fly_that_walks_has_one_identity(footage):
     monitor, tracks = None, []
     for part in fastbg.stream(footage / "files/flies.mp4"):
