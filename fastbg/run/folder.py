@@ -117,7 +117,10 @@ class Folder:
         ended, written = monitor.finish(), {event.id for event in remains.events}
         events = [event for event in ended.events if event.id not in written]
         tracks = [track for track in ended.tracks if track.id not in remains.tracks]
-        self._summarise(Activity([], remains.events, [], []), None)
+        tabled = [track for track in ended.tracks if track.id in remains.tracks]
+        self._summarise(Activity([], remains.events, tabled, []), None)
+        if self._summary and remains.crossings:
+            self._summary.crossings = {line: dict(n) for line, n in remains.crossings.items()}
         self._add(Activity([], events, tracks, []), None)
         monitor.interrupt()
         monitor.number_after(self.record["objects"], max([self.record["events"], *written]))

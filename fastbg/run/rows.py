@@ -24,9 +24,14 @@ def read_rows(path: Path, offset: int = 0) -> Iterator[dict[str, Any]]:
             yield from ({"frame": int(row[0]) - 1, "id": row[1]} for row in csv.reader(lines))
 
 
+def names_by_cell(names: Iterable[str]) -> dict[str, str]:
+    """Return the user's names by the text that a CSV holds for them."""
+    return {spreadsheet_text(name): name for name in names}
+
+
 def events_of(rows: Iterable[dict[str, Any]], regions: Iterable[str]) -> list[Event]:
     """Return rows as events, with their regions named as the user did."""
-    names = {spreadsheet_text(name): name for name in regions}
+    names = names_by_cell(regions)
     kinds = Event.__annotations__.items()
     events = (Event(*(kind(row[field]) for field, kind in kinds)) for row in rows)
     return [event._replace(region=names.get(event.region, event.region)) for event in events]

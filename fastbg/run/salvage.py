@@ -1,6 +1,7 @@
 """What a camera's folder holds beyond its checkpoint. Those frames will not come again."""
 
 import mmap
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +14,7 @@ from fastbg.io.reader import reading
 from fastbg.io.source import Source
 from fastbg.io.writers import PngWriter, set_aside
 from fastbg.run.catalogue import Output
-from fastbg.run.rows import events_of, read_rows
+from fastbg.run.rows import events_of, names_by_cell, read_rows
 from fastbg.run.savers import FRAME_KINDS, TABLE_KINDS
 
 #: An unreadable file of fewer bytes holds no more than its header and a part of a frame.
@@ -27,6 +28,8 @@ class Remains:
     kept: dict[str, int] = field(default_factory=dict)  #: each output's frames, or its bytes
     events: list[Event] = field(default_factory=list)  #: written since the checkpoint
     tracks: set[int] = field(default_factory=set)  #: the same, by identity
+    #: Of the whole table, by line and direction.
+    crossings: dict[str, Counter[str]] = field(default_factory=dict)
 
 
 def salvage(
@@ -68,6 +71,11 @@ def _read_table(
             remains.tracks.add(identity)
     if kind in ("events", "crossings"):
         record[kind] = max(record.get(kind, 0), sum(1 for _ in read_rows(path)))
+    if kind == "crossings":
+        lines = names_by_cell(name for name, *_ in record["settings"].get("lines", ()))
+        remains.crossings = defaultdict(Counter)
+        for row in read_rows(path):
+            remains.crossings[lines.get(row["line"], row["line"])][row["direction"]] += 1
 
 
 def _reach(record: dict[str, Any], frame: int, time: float = 0.0) -> None:

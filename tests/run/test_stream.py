@@ -1,0 +1,39 @@
+"""The report of a stream that is resumed."""
+
+import csv
+import re
+import socket
+import threading
+from pathlib import Path
+
+from fastbg.cli import main
+from tests.films import crossing, write_video
+
+
+def test_the_report_keeps_the_tracks_and_crossings_that_a_stop_ended(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    video, truth = crossing(80)
+    halves = [write_video(f"{t}.mkv", video[t : t + 40]) for t in (0, 40)]
+    x = truth[39].nonzero()[1].mean() - 1  # the object is still on the line at the first stop
+    Path("lines.txt").write_text(f"1.5: {x},0 {x},48")
+    with socket.create_server(("127.0.0.1", 0)) as camera:
+
+        def send():
+            for half in halves:
+                with camera.accept()[0] as viewer:
+                    viewer.sendall(Path(half).read_bytes())
+
+        threading.Thread(target=send, daemon=True).start()
+        address = f"tcp://127.0.0.1:{camera.getsockname()[1]}"
+        line = f"run {address} -o out --resume --lines lines.txt --save tracks,report"
+        assert main(line.split()) == main(line.split()) == 0
+    tracks, crossings = (
+        list(csv.DictReader(Path("out", name).read_text().splitlines()))
+        for name in ("tracks.csv", "crossings.csv")
+    )
+    assert "39" in [row["end_frame"] for row in tracks]
+    assert {"38", "39"} & {row["frame"] for row in crossings}
+    page = Path("out/report.html").read_text("utf-8")
+    listed = re.findall(r"■</span> (\d+)", page)
+    counted = re.search(r"<td>1.5<td>right<td>(\d+)", page)[1]
+    assert (listed, int(counted)) == ([row["id"] for row in tracks], len(crossings))
