@@ -99,7 +99,9 @@ def _results(
             raise InputError(str(error)) from error
         client = stack.enter_context(dask.connect(arguments.scheduler))
         if len(jobs) > 1 or jobs[0].plan.kind is Kind.ONLINE:
-            sent = [replace(job.anywhere(), plan=dask.for_worker(job.plan)) for job in jobs]
+            sent = [
+                replace(job.with_absolute_paths(), plan=dask.for_worker(job.plan)) for job in jobs
+            ]
             yield from zip(jobs, dask.each(client, run, sent), strict=True)
             return
         remote = partial(dask.remote_parts, client)

@@ -27,7 +27,7 @@ FORMATS = {
     "report": ("html",),
 }
 STILL, RECORD, CHECKPOINT = "background.png", "run.json", "resume.npz"
-INDEX, THUMBNAILS = "index.html", "thumbnails"
+INDEX, INDEX_TABLE, THUMBNAILS = "index.html", "events.csv", "thumbnails"
 #: The outputs that are folders, and the names of the files that fastbg puts in them.
 _FOLDERS = {
     "masks": r"bin\d{6,}\.png",

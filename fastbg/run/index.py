@@ -15,11 +15,10 @@ from fastbg.errors import VideoError
 from fastbg.io.names import in_order
 from fastbg.io.reader import reading
 from fastbg.run import catalogue, checkpoint
-from fastbg.run.catalogue import INDEX, STILL, THUMBNAILS, Output, event_file
+from fastbg.run.catalogue import INDEX, INDEX_TABLE, STILL, THUMBNAILS, event_file
 from fastbg.run.pages import film_of, page, time_of_day, when
 from fastbg.run.rows import events_of, read_rows
 
-_TABLE = Output("events", "csv").name
 _COLUMNS = "recording", "at", "when", "seconds", "region", "area", "picture", "film"
 
 
@@ -40,7 +39,7 @@ class Index:
 
     def claim(self, inputs: Sequence[Path], *, force: bool) -> None:
         """Clear the way of the page and the table, or refuse to."""
-        wanted = [INDEX] * ("report" in self.kinds) + [_TABLE] * ("events" in self.kinds)
+        wanted = [INDEX] * ("report" in self.kinds) + [INDEX_TABLE] * ("events" in self.kinds)
         paths = (self.root / name for name in wanted)
         foreign = [path for path in paths if os.path.lexists(path) and not catalogue.is_index(path)]
         single = checkpoint.read_record(self.root)
@@ -62,7 +61,7 @@ class Index:
         runs = [self._run(folder, records[folder], failures) for folder in in_order(records)]
         runs = [run for run in runs if run.record["frames"]]
         saved = {output.kind for run in runs for output in catalogue.outputs_in(run.record)}
-        for name, kind in (INDEX, "report"), (_TABLE, "events"):
+        for name, kind in (INDEX, "report"), (INDEX_TABLE, "events"):
             path = self.root / name
             if os.path.lexists(path) and not catalogue.is_index(path):
                 continue

@@ -48,7 +48,7 @@ class Job:
         """What is saved, in whichever format."""
         return {output.kind for output in self.save}
 
-    def anywhere(self) -> Job:
+    def with_absolute_paths(self) -> Job:
         """Return the job with absolute paths, for a worker that starts in another folder."""
         return replace(
             self,
@@ -135,7 +135,7 @@ class Job:
                 "start one process for each camera, or add --stop"
             )
 
-    def goes_on(self, earlier: dict[str, Any], record: dict[str, Any]) -> bool:
+    def resumes(self, earlier: dict[str, Any], record: dict[str, Any]) -> bool:
         """Tell whether this job continues the run in its folder. Refuse one that differs."""
         if not (earlier and (self.resume or earlier.get("id") == self.id)):
             return False
@@ -168,8 +168,10 @@ class Job:
             unfinished = earlier.get("status", "complete") != "complete"
             remedy = "--resume to go on, or --force" if unfinished else "--force"
             raise VideoError(f"{stale[0]}: exists already; add {remedy} to replace it")
-        index = (self.folder / name for name in (catalogue.INDEX, "events.csv") if stale)
-        return [*stale, *(file for file in index if catalogue.is_index(file) and file not in stale)]
+        if not stale:
+            return []
+        index = self.folder / catalogue.INDEX, self.folder / catalogue.INDEX_TABLE
+        return stale + [file for file in index if catalogue.is_index(file) and file not in stale]
 
 
 def _files_of(*named: Any) -> list[Path]:

@@ -40,15 +40,18 @@ def run(
         if record["id"] != job.id and catalogue.has_gaps(job.folder, record):
             # The other outputs stay as they are, with any notes that the user has put in them.
             with tempfile.TemporaryDirectory(prefix=".", dir=job.folder) as scratch:
-                again = do(replace(job, folder=Path(scratch)), {})
-                for made in sorted(Path(scratch).rglob("*")):
-                    place = job.folder / made.relative_to(scratch)
-                    if made.is_dir():
-                        place.mkdir(exist_ok=True)
-                    elif not place.exists():
-                        made.replace(place)
-            return again
+                record = do(replace(job, folder=Path(scratch)), {})
+                _move_missing(Path(scratch), job.folder)
         return record
+
+
+def _move_missing(scratch: Path, folder: Path) -> None:
+    for made in sorted(scratch.rglob("*")):
+        place = folder / made.relative_to(scratch)
+        if made.is_dir():
+            place.mkdir(exist_ok=True)
+        elif not place.exists():
+            made.replace(place)
 
 
 def _do(
@@ -70,12 +73,13 @@ def _do(
         lambda first: setups.append(Setup.of(source, first, job.watch, tracks=tracks)),
         lambda: work.idle() if work else None,
     ) as (plan, chunks, like):
-        ready, (setup,) = replace(job, plan=plan), setups
+        (setup,) = setups
+        ready = replace(job, plan=plan)  # with its still as an array; the report names the file
         deep = setup.like.dtype != np.uint8
         outputs = list(dict.fromkeys(output.resolved(deep) for output in job.save))
         record = ready.new_record(source, setup, outputs) | {"stamp": stamp}
         stale: list[Path] = []
-        if not job.goes_on(earlier, record):
+        if not job.resumes(earlier, record):
             stale, earlier = job.stale_files(earlier, outputs), {}
         elif not live and earlier["status"] == "complete":
             if "stamp" in earlier:  # it was moved or touched, and need not be read for that again

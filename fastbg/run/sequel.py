@@ -36,7 +36,7 @@ class Sequel:
             pause = self._outages.pop()
         self._outages.append(pause._replace(end_time=round(self._seconds, 3)))
 
-    def moved(self, chunk: Chunk) -> Chunk:
+    def shifted(self, chunk: Chunk) -> Chunk:
         numbers, times = chunk.numbers + self._frames, chunk.times + self._seconds
         return replace(chunk, start=chunk.start + self._done, numbers=numbers, times=times)
 

@@ -91,7 +91,7 @@ class Work:
         for chunk in chunks:
             self.timings["read"] += chunk.seconds
             if self.sequel:
-                yield self.sequel.moved(chunk)
+                yield self.sequel.shifted(chunk)
             elif chunk.start + len(chunk.numbers) > done:
                 yield chunk.after(done)
             else:
@@ -107,12 +107,12 @@ class Work:
                     self._hand_over(self._write, part)
                     del part  # or it would be held while the next one is separated
                     if self._takes_turns:
-                        self._catch_up()
+                        self._await_writer()
                     self._part_at = time.monotonic()
-                    self._heed_stop()
+                    self._raise_if_stopped()
                     if self._part_at >= self._checkpoint_at + CHECKPOINT_INTERVAL:
                         self._checkpoint()
-                self._catch_up()
+                self._await_writer()
             except BaseException:
                 self._writer.shutdown()
                 if self._last_write and not self._last_write.exception():
@@ -124,7 +124,7 @@ class Work:
 
     def idle(self) -> None:
         """While no frame comes, heed a stop, and put an outage on record with what it ends."""
-        self._heed_stop()
+        self._raise_if_stopped()
         silent = time.monotonic() - self._part_at > self.folder.setup.outage
         down = any(outage.end_time is None for outage in self.source.outages[-1:])
         if silent and down and self._last_write:
@@ -132,12 +132,12 @@ class Work:
             self._part_at, self._report_at = math.inf, -math.inf
             self._checkpoint()
 
-    def _heed_stop(self) -> None:
+    def _raise_if_stopped(self) -> None:
         if self.stopped():
             self._between_parts = True
             raise KeyboardInterrupt
 
-    def _catch_up(self) -> None:
+    def _await_writer(self) -> None:
         (self._last_write or self._writer.submit(self._open)).result()
 
     def _hand_over[*A](self, write: Callable[[*A], None], *arguments: *A) -> None:
@@ -147,7 +147,7 @@ class Work:
             with self._writing():
                 write(*arguments)
 
-        self._catch_up()
+        self._await_writer()
         self._last_write = self._writer.submit(guarded)
 
     def _checkpoint(self) -> None:
