@@ -113,15 +113,19 @@ class Folder:
 
     def _end_earlier(self, remains: Remains) -> None:
         """End what was in progress at a stream's checkpoint, unless its rows were written since."""
-        monitor = self.setup.monitor
+        monitor, checked = self.setup.monitor, self._state.get("record", {}).get("last_frame", -1)
         ended, written = monitor.finish(), {event.id for event in remains.events}
         events = [event for event in ended.events if event.id not in written]
         tracks = [track for track in ended.tracks if track.id not in remains.tracks]
         tabled = [track for track in ended.tracks if track.id in remains.tracks]
-        self._summarise(Activity([], remains.events, tabled, []), None)
-        if self._summary and remains.crossings:
-            self._summary.crossings = {line: dict(n) for line, n in remains.crossings.items()}
-        self._add(Activity([], events, tracks, []), None)
+        self._summarise(Activity([], remains.events, tabled, remains.crossings), None)
+        last = max(remains.latest.values(), default=-1)
+        objects = [seen for seen in ended.objects if seen.frame > last]
+        # An identity that was followed further has had its crossing settled, one way or the other.
+        settled = remains.tracks | {crossing.id for crossing in remains.crossings}
+        settled |= {identity for identity, frame in remains.latest.items() if frame > checked}
+        crossings = [crossing for crossing in ended.crossings if crossing.id not in settled]
+        self._add(Activity(objects, events, tracks, crossings), None)
         monitor.interrupt()
         monitor.number_after(self.record["objects"], max([self.record["events"], *written]))
 

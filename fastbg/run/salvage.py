@@ -1,13 +1,12 @@
 """What a camera's folder holds beyond its checkpoint. Those frames will not come again."""
 
 import mmap
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fastbg.activity.records import Event
+from fastbg.activity.records import Crossing, Event
 from fastbg.errors import VideoError
 from fastbg.io.names import file_number
 from fastbg.io.reader import reading
@@ -28,8 +27,8 @@ class Remains:
     kept: dict[str, int] = field(default_factory=dict)  #: each output's frames, or its bytes
     events: list[Event] = field(default_factory=list)  #: written since the checkpoint
     tracks: set[int] = field(default_factory=set)  #: the same, by identity
-    #: Of the whole table, by line and direction.
-    crossings: dict[str, Counter[str]] = field(default_factory=dict)
+    crossings: list[Crossing] = field(default_factory=list)  #: the same
+    latest: dict[int, int] = field(default_factory=dict)  #: each identity's last sighting, likewise
 
 
 def salvage(
@@ -59,23 +58,24 @@ def _read_table(
     path: Path, kind: str, offset: int, record: dict[str, Any], remains: Remains
 ) -> None:
     known = {event.id for event in remains.events}
+    lines = names_by_cell(name for name, *_ in record["settings"].get("lines", ()))
     for row in read_rows(path, offset):
-        identity = int(row["id"])
-        time = row.get("end_time", row.get("time", 0))
-        _reach(record, int(row.get("end_frame", row.get("frame", 0))), float(time))
+        identity, frame = int(row["id"]), int(row.get("end_frame", row.get("frame", 0)))
+        time = float(row.get("end_time", row.get("time", 0)))
+        _reach(record, frame, time)
         if kind != "events":
             record["objects"] = max(record.get("objects", 0), identity)
         elif identity not in known:
             remains.events += events_of([row], record["regions"])
         if kind == "tracks":
             remains.tracks.add(identity)
+        elif kind == "objects":
+            remains.latest[identity] = frame
+        elif kind == "crossings":
+            line = lines.get(row["line"], row["line"])
+            remains.crossings.append(Crossing(line, row["direction"], identity, frame, time))
     if kind in ("events", "crossings"):
         record[kind] = max(record.get(kind, 0), sum(1 for _ in read_rows(path)))
-    if kind == "crossings":
-        lines = names_by_cell(name for name, *_ in record["settings"].get("lines", ()))
-        remains.crossings = defaultdict(Counter)
-        for row in read_rows(path):
-            remains.crossings[lines.get(row["line"], row["line"])][row["direction"]] += 1
 
 
 def _reach(record: dict[str, Any], frame: int, time: float = 0.0) -> None:

@@ -1,18 +1,24 @@
-"""The report of a stream that is resumed."""
+"""A stream that is resumed."""
 
 import csv
+import os
 import re
 import socket
 import threading
 from pathlib import Path
 
+import pytest
+
 from fastbg.cli import main
+from fastbg.run import checkpoint
 from tests.films import crossing, write_video
 
 
-def test_the_report_keeps_the_tracks_and_crossings_that_a_stop_ended(tmp_path, monkeypatch):
+@pytest.mark.parametrize("killed", [False, True])
+def test_what_was_in_progress_at_a_stop_is_kept_once(tmp_path, monkeypatch, killed):
     monkeypatch.chdir(tmp_path)
     video, truth = crossing(80)
+    video[38:40, 36:44, 4:12] = 250  # too late to be decided before the first stop
     halves = [write_video(f"{t}.mkv", video[t : t + 40]) for t in (0, 40)]
     x = truth[39].nonzero()[1].mean() - 1  # the object is still on the line at the first stop
     Path("lines.txt").write_text(f"1.5: {x},0 {x},48")
@@ -25,8 +31,16 @@ def test_the_report_keeps_the_tracks_and_crossings_that_a_stop_ended(tmp_path, m
 
         threading.Thread(target=send, daemon=True).start()
         address = f"tcp://127.0.0.1:{camera.getsockname()[1]}"
-        line = f"run {address} -o out --resume --lines lines.txt --save tracks,report"
-        assert main(line.split()) == main(line.split()) == 0
+        line = f"run {address} -o out --resume --lines lines.txt --save objects,tracks,report"
+        assert main(line.split()) == 0
+        stopped = {table: table.read_bytes() for table in Path("out").glob("*.csv")}
+        for name, size in checkpoint.unpack(Path("out"))[0]["tables"].items() if killed else ():
+            assert size < Path("out", name).stat().st_size
+            os.truncate(Path("out", name), size)
+        assert main(line.split()) == 0
+    for table, text in stopped.items():
+        rows = table.read_bytes().splitlines()
+        assert table.read_bytes().startswith(text) and len(set(rows)) == len(rows)
     tracks, crossings = (
         list(csv.DictReader(Path("out", name).read_text().splitlines()))
         for name in ("tracks.csv", "crossings.csv")
