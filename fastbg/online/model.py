@@ -1,6 +1,7 @@
 """The online model: masks for one frame at a time, from a camera or an endless recording."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -27,7 +28,7 @@ from fastbg.scene.options import HOLD, SceneOptions
 from fastbg.scene.result import FrameSeparation, Shot
 from fastbg.scene.sampling import Sample, Snapshot, sample_size
 from fastbg.scene.separation import Separation, within_dtype
-from fastbg.scene.state import Memory, SceneState
+from fastbg.scene.state import MATURE, Memory, SceneState
 
 #: Below this many pixels, waking other threads for one frame costs more than it saves.
 _THREADED_PIXELS = 600_000
@@ -128,9 +129,7 @@ class OnlineSTRPCA:
             labels, shot = np.zeros(ready.shape[:3], np.uint8), Shot(range(1), None, IDENTITY[None])
             model = self.model if self._scenes.current else None
             return FrameSeparation(clip, labels, [shot], model, self.parameters)
-        workers = self._common.threads or thread_count()
-        with kernel_threads(common.threads):
-            prepare_scene(ready[0], workers, live=True)
+        with self._kernels_for(ready[0]):
             if self.frozen and self._scenes.current:
                 state, seen = self._scenes.observe(ready)
             else:
@@ -139,6 +138,14 @@ class OnlineSTRPCA:
         shot = Shot(range(1), state.background, seen.alignment.motions)
         model = SceneModel(state, picture.shape)
         return FrameSeparation(clip, seen.labels, [shot], model, self.parameters)
+
+    @contextmanager
+    def _kernels_for(self, frame: Array) -> Iterator[None]:
+        """Limit the threads as frames of this size want, and have those kernels compiled."""
+        workers = self._common.threads or thread_count()
+        with kernel_threads(frame_threads(frame.shape, self._common.threads)):
+            prepare_scene(frame, workers, live=True)
+            yield
 
     def _checked(self, picture: Array, dtype: np.dtype | None) -> Array:
         """Return a picture as `(1, H, W, C)` for the kernels. The first one fixes the format."""
@@ -165,12 +172,16 @@ class OnlineSTRPCA:
             )
             return replace(state, options=options, memory=memory).refreshed()
         assert not isinstance(start, SceneModel)
-        if not isinstance(start, Separation):
-            (picture,) = self._checked(real_array(start, "the starting picture"), None)
-            return fit_view(Sample([Snapshot(0, picture, IDENTITY)]), options, picture, age=0)
-        (picture,), frames = self._checked(real_array(start.still), None), start._clip.frames
+        if isinstance(start, Separation):
+            (picture,) = self._checked(real_array(start.still), None)
+            frames, age = start._clip.frames, MATURE
+        else:
+            (picture,) = frames = self._checked(real_array(start, "the starting picture"), None)
+            age = 0
         times = evenly(0, len(frames), sample_size(frames[0]))
-        return fit_view(Sample([Snapshot(t, frames[t], IDENTITY) for t in times]), options, picture)
+        sample = Sample([Snapshot(t, frames[t], IDENTITY) for t in times])
+        with self._kernels_for(frames[0]):
+            return fit_view(sample, options, picture, age=age)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to a .npz file. An interrupted save leaves the old file as it was."""
