@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -17,6 +18,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "footage" in item.fixturenames:
             item.add_marker("slow")
+
+
+def pytest_collection_finish():
+    gc.set_threshold(50_000)  # or compiling has all the tests' objects searched again and again
 
 
 @pytest.fixture(autouse=True)

@@ -122,6 +122,7 @@ print(numba.njit(lambda n: callee(n))(3), callee(4))
 
 
 @pytest.mark.parametrize(("size", "frames"), [((120, 160), 60), ((600, 1000), 14)])
+@pytest.mark.slow
 def test_no_compile_interrupts_an_online_run(tmp_path, size, frames):
     kinds = {}, {"jitter": 2.0, "roll": 0.3}, {"pan": 1.0}, {"switch": 0.6}
     videos = [Scene(frames, *size, **kind).video for kind in kinds[: frames // 7]]

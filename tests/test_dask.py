@@ -49,6 +49,7 @@ def test_a_dask_array_gives_the_results_of_one_process(client, local, blocks):
     assert np.allclose(background + foreground, VIDEO, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_killed_worker_changes_no_mask(client, local):
     client.wait_for_workers(2)
     victim = next(iter(client.run(os.getpid).values()))
@@ -74,6 +75,7 @@ def test_the_command_spreads_chunks_or_files(client, local, tmp_path, monkeypatc
         assert json.loads(Path(folder, "run.json").read_text())["events"] == 1
 
 
+@pytest.mark.slow
 def test_a_job_whose_worker_died_goes_on_in_its_own_folder(client, local, tmp_path):
     from fastbg.run.job import Job
     from fastbg.streaming.plan import Plan

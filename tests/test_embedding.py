@@ -18,10 +18,14 @@ from fastbg._core.threads import thread_limit
 from tests import host
 from tests.host import ROOT, python
 
+pytestmark = pytest.mark.threads
+
 FLAT = np.zeros((3, 4, 5), np.uint8)
 
 
-@pytest.fixture(scope="module", params=["workqueue", "omp", "tbb"])
+@pytest.fixture(
+    scope="module", params=[pytest.param("workqueue", marks=pytest.mark.slow), "omp", "tbb"]
+)
 def report(request):
     layer = {"NUMBA_THREADING_LAYER": request.param}
     run = python("-m", "tests.host", **layer)
@@ -116,8 +120,6 @@ def test_ctrl_c_during_an_import_is_no_traceback():
     code = """
 import signal, sys
 from fastbg.cli import main
-
-pytestmark = pytest.mark.threads
 
 class Interrupting:
     def find_spec(self, name, *_):

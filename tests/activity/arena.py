@@ -7,17 +7,21 @@ SIZE = 120, 160
 
 def discs(paths, radii=5, shades=200, size=SIZE):
     """Draw `(objects, T, 2)` paths of x and y. NaN hides an object, and later ones lie on top."""
-    y, x = np.indices(size) + 0.5
+    y, x = (axis + 0.5 for axis in np.indices(size, sparse=True))
     video = np.random.default_rng(0).normal(60, 2, (len(paths[0]), *size))
     masks = np.zeros(video.shape, bool)
     count = len(paths)
     for path, radius, shade in zip(
         np.array(paths), np.broadcast_to(radii, count), np.broadcast_to(shades, count), strict=True
     ):
-        inside = np.hypot(x - path[:, :1, None], y - path[:, 1:, None]) < radius
+        across, down = x - path[:, :1, None], y - path[:, 1:, None]
+        near = np.nonzero((abs(across) < radius) & (abs(down) < radius))
+        offsets = (np.broadcast_to(offset, video.shape)[near] for offset in (across, down))
+        within = np.hypot(*offsets) < radius
+        inside = tuple(index[within] for index in near)
         video[inside] += shade - video[inside].mean()
-        masks |= inside
-    return masks, video.round().clip(0, 255).astype(np.uint8)
+        masks[inside] = True
+    return masks, video.round(out=video).clip(0, 255, out=video).astype(np.uint8)
 
 
 def route(*stops):

@@ -104,6 +104,7 @@ def test_twenty_hang_ups_and_stalls_lose_no_event_and_start_none():
         list(threads.map(twenty_outages, ["mjpeg", "rtsp"]))
 
 
+@pytest.mark.slow
 def test_sigterm_ends_a_stalled_run_and_a_kill_loses_nothing_that_was_written():
     visit = Session(scene(110, visit=range(60, 70)), stalls=True)
     with Camera("mjpeg", [visit] * 3, 50) as camera:

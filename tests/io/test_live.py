@@ -24,6 +24,7 @@ def watched(kind, sessions, rate):
     return source, times + source.started_at.timestamp() - sent
 
 
+@pytest.mark.slow
 def test_times_follow_the_real_clock():
     cases = {
         "no timestamps": ("mjpeg", [Session(scene(24))], 5),
@@ -67,6 +68,7 @@ def test_a_camera_that_stays_down_is_tried_ever_less_often_until_it_is_given_up(
 
 
 @pytest.mark.parametrize("kind", ["mjpeg", "rtsp"])
+@pytest.mark.slow
 def test_a_slow_reader_drops_frames_and_stays_near_the_present(kind, monkeypatch, caplog):
     monkeypatch.setattr(live, "MAX_LAG", 0.6)
     with Camera(kind, [Session(scene(1000))], 100) as camera:
@@ -125,12 +127,14 @@ def test_a_recordings_start_is_read_or_unknown(name, tags, expected):
     assert start_of(name, tags) == (expected and datetime.fromisoformat(expected))
 
 
+@pytest.mark.slow
 def test_frames_without_timestamps_that_were_held_up_keep_their_pace():
     with Camera("mjpeg", [Session(scene(40), pause=(20, 0.4), catches_up=True)], 10) as camera:
         steps = np.diff([frame.time for frame in Source(camera.address, stop=30)])
     assert np.abs(steps[14:24] - 0.1).max() < 0.07
 
 
+@pytest.mark.slow
 def test_a_frame_that_a_camera_skips_leaves_its_gap():
     with Camera("mjpeg", [Session(scene(20), pause=(10, 0.2))], 5) as camera:
         steps = np.diff([frame.time for frame in Source(camera.address, stop=16)])

@@ -125,6 +125,7 @@ NUISANCES = {
 
 
 @pytest.mark.parametrize("nuisance", NUISANCES)
+@pytest.mark.slow
 def test_a_refocus_or_a_beam_starts_no_event_and_hides_no_object(masks_of, nuisance):
     scene, change = Scene(120, colour=False, noise=0), NUISANCES[nuisance]
     assert not fastbg.find_events(masks_of(film(change(repeated(scene.still.astype(float), 120)))))
