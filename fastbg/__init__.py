@@ -7,4 +7,4 @@ import lazy_loader
 
 # The public names are listed in __init__.pyi. Numba loads when the first of them is used.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-__version__ = "0.1.0"
+__version__ = "0.2.0"
