@@ -299,10 +299,16 @@ class Identities:
         if identity not in self._released and identity in self._known:
             ahead = (held.rows[identity] for held in self._held if identity in held.rows)
             self._released[identity] = next(ahead, self._known[identity].latest)
+        if row := self._released.get(identity):
+            return self._sighting(moment, identity, row)._replace(inferred=True)
         assert self._count
-        home = (identity - 1) // self._count.each
-        row = self._released.get(identity) or _UNSEEN._replace(region=home)
-        return self._sighting(moment, identity, row)._replace(inferred=True)
+        home = self._zones.names[(identity - 1) // self._count.each]
+        unseen = self._sighting(moment, identity, _UNSEEN)
+        return unseen._replace(region=home if self._count.per_region else "", inferred=True)
+
+    def never_seen(self) -> list[int]:
+        """Return the identities that a count promises, and that no object has taken."""
+        return [identity for identity in self._all_counted() if identity not in self._known]
 
     def _sighting(self, moment: Moment, identity: int, row: Row) -> Sighting:
         down, across = self._zones.scale

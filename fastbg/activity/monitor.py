@@ -1,6 +1,7 @@
 """What moved, from masks that come a chunk at a time."""
 
 import copy
+import logging
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -168,6 +169,13 @@ class Monitor:
     def finish(self) -> Activity:
         """Return the rest, at the end of the video."""
         self._end(activity := Activity([], [], [], []), for_good=True)
+        if unseen := self._identities.never_seen():
+            logging.getLogger("fastbg").warning(
+                "counted objects that were never seen: %d, from id %d; "
+                "check the count and the regions, or give a picture of the empty scene",
+                len(unseen),
+                unseen[0],
+            )
         return activity
 
     def interrupt(self) -> Activity:

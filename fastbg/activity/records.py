@@ -89,7 +89,7 @@ class Track(NamedTuple):
         distance: The length of its path, without jitter.
         mean_speed: That over the time present.
         unit: Of the distance: "px", unless a scale was given. The speed is in that unit a second.
-        time_in: The time that it spent in each named region. They sum to the time present.
+        time_in: The time that it spent in each named region.
     """
 
     id: int

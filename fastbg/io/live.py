@@ -222,7 +222,7 @@ class _Watch:
         if count and not self.reader.dropped:
             log.warning(
                 "%s: frames come faster than they are handled, so some are dropped; "
-                "a smaller size or a larger step would keep up",
+                "if that goes on after any compiling, use a smaller size or a larger step",
                 self.reader.name,
             )
         self.reader.dropped += count

@@ -219,3 +219,14 @@ def test_two_that_meet_at_the_wall_between_their_arenas_keep_their_own_places():
     rows = fastbg.find_objects(masks, regions=regions, count=1, per_region=True)
     assert len(rows) == 80 and not any(row.inferred for row in rows)
     assert all(row.y < 36 if row.id == 1 else row.y > 43 for row in rows)
+
+
+@pytest.mark.parametrize("per_region", [False, True])
+def test_one_that_was_never_seen_is_named_and_has_no_place_but_its_own_arena(per_region, caplog):
+    masks = discs([route((0, 20, 90), (40, 140, 90))])[0]
+    regions = {"top": [(0, 0), (160, 60)], "bottom": [(0, 60), (160, 120)]}
+    tracks = fastbg.find_tracks(masks, regions=regions, count=2 - per_region, per_region=per_region)
+    unseen, seen = sorted(tracks, key=lambda track: track.frames_seen)
+    assert seen.time_in == {"top": 0, "bottom": seen.time_present}
+    assert unseen.time_in == {"top": per_region * unseen.time_present, "bottom": 0}
+    assert f"never seen: 1, from id {unseen.id};" in caplog.text

@@ -154,3 +154,10 @@ def test_a_long_run_has_a_short_summary_that_keeps_its_peaks():
 
 def test_times_read_as_on_a_clock():
     assert [clock(t) for t in (0.04, 59.999, 3725.5)] == ["0:00.04", "1:00.00", "1:02:05.50"]
+
+
+def test_an_object_that_was_never_seen_is_not_said_to_rest(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("a.npy", crossing(16)[0])
+    assert main(["run", "a.npy", "-o", "two", "--count", "2", "--save", "report"]) == 0
+    assert Path("two/report.html").read_text("utf-8").count("never seen") == 1
