@@ -206,7 +206,7 @@ def _batch(plan: Plan) -> Plan:
     return for_worker(plan)
 
 
-class _Scouting(NamedTuple):
+class _Sampled(NamedTuple):
     sampler: Sampler
     runs: list[FittedRun]  #: of the span so far
 
@@ -214,18 +214,18 @@ class _Scouting(NamedTuple):
 def _spans(video: Any, plan: Plan) -> list[Any]:
     """Return a task for each span, which gives its runs. They read the video in order."""
     length = plan.chunking(np.empty(video.shape[1:], video.dtype), twice=False).length
-    spans, scouting = [], None
+    spans, sampled = [], None
     for first in range(0, len(video), SPAN):
         stop = min(first + SPAN, len(video))
         for start in range(first, stop, length):
             frames = video[start : min(start + length, stop)]
             last = start + length >= len(video)
-            scouting = dask.delayed(_scout)(scouting, frames, plan, last)
-        spans.append(dask.delayed(itemgetter(1))(scouting))
+            sampled = dask.delayed(_sample)(sampled, frames, plan, last)
+        spans.append(dask.delayed(itemgetter(1))(sampled))
     return spans
 
 
-def _scout(before: _Scouting | None, frames: Array, plan: Plan, last: bool) -> _Scouting:
+def _sample(before: _Sampled | None, frames: Array, plan: Plan, last: bool) -> _Sampled:
     fitter = plan.fitter()
     sampler = before.sampler.copy() if before else Sampler(fitter.options)
     done = before.runs if before and sampler.time % SPAN else []
@@ -238,7 +238,7 @@ def _scout(before: _Scouting | None, frames: Array, plan: Plan, last: bool) -> _
         and not any(r.state.trusted for r in done)
     ):
         fitter.finish()
-    return _Scouting(sampler, done + fitted)
+    return _Sampled(sampler, done + fitted)
 
 
 def _separate_frames(

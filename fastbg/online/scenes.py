@@ -73,7 +73,7 @@ class Scenes:
         return state, state.observe(frame, state.motion[None])
 
     def learn(self, frame: Array, *, cut: bool) -> tuple[SceneState, Observation]:
-        """Do `glance` with the scene that the frame shows, or starts by a `cut`, and learn."""
+        """Do `observe` with the scene that the frame shows, or starts by a `cut`, and learn."""
         if cut:
             self.cuts.known = []
         before = next(iter(self.states), None)
