@@ -166,6 +166,11 @@ class Monitor:
         """
         return self._identities.held(since)
 
+    def _event_start(self, region: str) -> float:
+        """Return the first frame of a region's event in progress, or infinity without one."""
+        event = self._events.ongoing.get(region)
+        return event.start.frame if event else math.inf
+
     def finish(self) -> Activity:
         """Return the rest, at the end of the video."""
         self._end(activity := Activity([], [], [], []), for_good=True)

@@ -103,12 +103,14 @@ class Summary:
         for event in activity.events:
             frames = seen[event.region]
             own = [frames.pop(number) for number in list(frames) if number <= event.end_frame]
-            self._keep_best(event.region, own, part, setup)
+            self._keep_best(event.region, own, event.start_frame, part, setup)
             if best := self.best.get(event.region):
                 pictures[event.id] = base64.b64decode(best[1].partition(",")[2])
             self._add_event(event, setup.period)
         for region, frames in seen.items():
-            self._keep_best(region, list(frames.values()), part, setup)
+            if frames:
+                start = setup.monitor._event_start(region)
+                self._keep_best(region, list(frames.values()), start, part, setup)
         return pictures
 
     def _add_paths(self, activity: Activity, step: float) -> None:
@@ -126,8 +128,14 @@ class Summary:
         del self.tracks[MAX_PATHS:]
 
     def _keep_best(
-        self, region: str, frames: list[list[Sighting]], part: Part | None, setup: Setup
+        self,
+        region: str,
+        frames: list[list[Sighting]],
+        start: float,
+        part: Part | None,
+        setup: Setup,
     ) -> None:
+        frames = [sightings for sightings in frames if sightings[0].frame >= start]
         if not frames or part is None:
             return
 

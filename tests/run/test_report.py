@@ -161,3 +161,17 @@ def test_an_object_that_was_never_seen_is_not_said_to_rest(tmp_path, monkeypatch
     np.save("a.npy", crossing(16)[0])
     assert main(["run", "a.npy", "-o", "two", "--count", "2", "--save", "report"]) == 0
     assert Path("two/report.html").read_text("utf-8").count("never seen") == 1
+
+
+@pytest.mark.parametrize("chunk", ["16", "200"])
+def test_a_thumbnail_shows_its_event_and_nothing_that_stirred_before(tmp_path, monkeypatch, chunk):
+    monkeypatch.chdir(tmp_path)
+    video = np.random.default_rng(0).normal(60, 2, (200, 120, 160, 3))
+    video[10:20, 10:13, 20:140] = 250, 60, 60  # a thread, which starts no event
+    for t in range(150, 180):
+        video[t, 80:90, 4 * (t - 148) : 4 * (t - 148) + 10] = 60, 250, 60
+    np.save("a.npy", video.astype(np.uint8))
+    assert main(["run", "a.npy", "-o", "out", "--chunk", chunk, "--save", "report"]) == 0
+    (thumbnail,) = Path("out/thumbnails").iterdir()
+    changed = np.abs(np.asarray(Image.open(thumbnail), float) - 60).max(axis=2) > 60
+    assert changed[80:90].any() and not changed[:40].any()
