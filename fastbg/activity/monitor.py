@@ -173,7 +173,7 @@ class Monitor:
 
     def finish(self) -> Activity:
         """Return the rest, at the end of the video."""
-        self._end(activity := Activity([], [], [], []), for_good=True)
+        activity = self._remainder()
         if unseen := self._identities.never_seen():
             logging.getLogger("fastbg").warning(
                 "counted objects that were never seen: %d, from id %d; "
@@ -181,6 +181,10 @@ class Monitor:
                 len(unseen),
                 unseen[0],
             )
+        return activity
+
+    def _remainder(self) -> Activity:
+        self._end(activity := Activity([], [], [], []), for_good=True)
         return activity
 
     def interrupt(self) -> Activity:

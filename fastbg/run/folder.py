@@ -2,8 +2,9 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,11 @@ from fastbg.run.savers import FRAME_KINDS, TABLE_KINDS, FrameSaver, TableSaver
 from fastbg.run.setup import Setup
 from fastbg.run.summary import Heat, Summary
 from fastbg.streaming.part import Part
+
+
+def _split[T](rows: list[T], is_written: Callable[[T], bool]) -> tuple[list[T], list[T]]:
+    """Return the rows that are not yet written, and those that are."""
+    return list(filterfalse(is_written, rows)), list(filter(is_written, rows))
 
 
 class Folder:
@@ -113,18 +119,20 @@ class Folder:
 
     def _end_earlier(self, remains: Remains) -> None:
         """End what was in progress at a stream's checkpoint, unless its rows were written since."""
-        monitor, checked = self.setup.monitor, self._state.get("record", {}).get("last_frame", -1)
-        ended, written = monitor.finish(), {event.id for event in remains.events}
+        monitor = self.setup.monitor
+        ended = monitor._remainder()
+        written = {event.id for event in remains.events}
+        crossed = {(crossing.id, crossing.line) for crossing in remains.crossings}
+        objects, kept_objects = _split(ended.objects, lambda s: s.frame <= remains.last_sighting)
+        tracks, kept_tracks = _split(ended.tracks, lambda track: track.id in remains.tracks)
         events = [event for event in ended.events if event.id not in written]
-        tracks = [track for track in ended.tracks if track.id not in remains.tracks]
-        tabled = [track for track in ended.tracks if track.id in remains.tracks]
-        self._summarise(Activity([], remains.events, tabled, remains.crossings), None)
-        last = max(remains.latest.values(), default=-1)
-        objects = [seen for seen in ended.objects if seen.frame > last]
-        # An identity that was followed further has had its crossing settled, one way or the other.
-        settled = remains.tracks | {crossing.id for crossing in remains.crossings}
-        settled |= {identity for identity, frame in remains.latest.items() if frame > checked}
-        crossings = [crossing for crossing in ended.crossings if crossing.id not in settled]
+        crossings = [
+            crossing
+            for crossing in ended.crossings
+            if not (crossing.id in remains.tracks or (crossing.id, crossing.line) in crossed)
+        ]
+        kept = Activity(kept_objects, remains.events, kept_tracks, remains.crossings)
+        self._summarise(kept, None)
         self._add(Activity(objects, events, tracks, crossings), None)
         monitor.interrupt()
         monitor.number_after(self.record["objects"], max([self.record["events"], *written]))

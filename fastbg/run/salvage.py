@@ -28,7 +28,7 @@ class Remains:
     events: list[Event] = field(default_factory=list)  #: written since the checkpoint
     tracks: set[int] = field(default_factory=set)  #: the same, by identity
     crossings: list[Crossing] = field(default_factory=list)  #: the same
-    latest: dict[int, int] = field(default_factory=dict)  #: each identity's last sighting, likewise
+    last_sighting: int = -1  #: the frame of the latest that was written since
 
 
 def salvage(
@@ -70,7 +70,7 @@ def _read_table(
         if kind == "tracks":
             remains.tracks.add(identity)
         elif kind == "objects":
-            remains.latest[identity] = frame
+            remains.last_sighting = max(remains.last_sighting, frame)
         elif kind == "crossings":
             line = lines.get(row["line"], row["line"])
             remains.crossings.append(Crossing(line, row["direction"], identity, frame, time))

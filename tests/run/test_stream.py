@@ -14,8 +14,10 @@ from fastbg.run import checkpoint
 from tests.films import crossing, write_video
 
 
-@pytest.mark.parametrize("killed", [False, True])
-def test_what_was_in_progress_at_a_stop_is_kept_once(tmp_path, monkeypatch, killed):
+@pytest.mark.parametrize(
+    "unwritten", [(), ("objects", "tracks", "crossings"), ("tracks", "crossings")]
+)
+def test_what_was_in_progress_at_a_stop_is_kept_once(tmp_path, monkeypatch, unwritten):
     monkeypatch.chdir(tmp_path)
     video, truth = crossing(80)
     video[38:40, 36:44, 4:12] = 250  # too late to be decided before the first stop
@@ -34,9 +36,10 @@ def test_what_was_in_progress_at_a_stop_is_kept_once(tmp_path, monkeypatch, kill
         line = f"run {address} -o out --resume --lines lines.txt --save objects,tracks,report"
         assert main(line.split()) == 0
         stopped = {table: table.read_bytes() for table in Path("out").glob("*.csv")}
-        for name, size in checkpoint.unpack(Path("out"))[0]["tables"].items() if killed else ():
-            assert size < Path("out", name).stat().st_size
-            os.truncate(Path("out", name), size)
+        checked = checkpoint.unpack(Path("out"))[0]["tables"]
+        for table in (Path("out", f"{kind}.csv") for kind in unwritten):  # as after a kill
+            assert checked[table.name] < table.stat().st_size
+            os.truncate(table, checked[table.name])
         assert main(line.split()) == 0
     for table, text in stopped.items():
         rows = table.read_bytes().splitlines()

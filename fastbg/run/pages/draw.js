@@ -69,6 +69,7 @@ function scale() {
 
 function offer() {
   const options = new Map(data.replaceable);
+  let remark = "";
   for (const [name, kinds] of [["regions", ["region", "ignore"]], ["lines", ["line"]]]) {
     const [box, text] = [$(`#${name}-file`), fileOf(ofKind(...kinds))];
     box.hidden = !text;
@@ -76,12 +77,15 @@ function offer() {
     box.querySelector("a").href = `data:text/plain;charset=utf-8,${encodeURIComponent(text)}`;
     // Painted regions cannot be edited here, so they stay until others are drawn.
     const painted = name === "regions" && options.has("--regions") && !ofKind("region").length;
+    if (text && painted && options.has("--ignore")) {
+      remark = "# regions.txt takes the place of the painted --ignore, so draw its areas too\n";
+    }
     if (text) options.set(painted ? "--ignore" : `--${name}`, `${name}.txt`);
   }
   if (scale()) options.set("--scale", scale());
   const words = [...data.command, ...[...options].flat(), "-o", "drawn"];
   $("#command").hidden = !shapes.length;
-  $("#command pre").textContent = words.map(quoted).join(" ");
+  $("#command pre").textContent = remark + words.map(quoted).join(" ");
 }
 
 function list() {
