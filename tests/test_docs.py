@@ -61,7 +61,9 @@ def status_of(words):
         return exit.code
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize(
+    "page", [pytest.param(p, marks=[pytest.mark.slow] * p.startswith("0.1.0")) for p in PAGES]
+)
 def test_examples_run_as_written(page, stand_ins, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(stand_ins, tmp_path / "work"))
     monkeypatch.setenv("MPLBACKEND", "agg")

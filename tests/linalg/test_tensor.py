@@ -65,6 +65,7 @@ def test_t_svt_is_the_proximal_step_of_the_norm():
     assert all(cost(best) < cost(t_svt(a, other)) for other in (10, 58, 62, 360))
 
 
+@pytest.mark.threads
 def test_many_tiles_give_the_same_on_any_thread_count():
     a = tensor((31, 70, 83), "f")
     np.testing.assert_array_equal(t_svt(a, 900, threads=1), t_svt(a, 900))

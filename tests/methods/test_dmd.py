@@ -122,6 +122,7 @@ def test_each_batch_has_its_background_and_the_still_is_their_median():
     np.testing.assert_allclose(result.still, 20, rtol=1e-5)
 
 
+@pytest.mark.threads
 @given(
     st.sampled_from([dmd, cdmd]),
     st.sampled_from([(3, 1, 1), (4, 1, 37), (7, 41, 29), (13, 5, 3, 4), (5, 1301)]),

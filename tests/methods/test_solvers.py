@@ -47,6 +47,7 @@ def test_units_and_layout_do_not_matter(solve):
     np.testing.assert_array_equal(last.transpose(2, 0, 1), expected)
 
 
+@pytest.mark.threads
 def test_threads_do_not_change_the_result(solve):
     np.testing.assert_array_equal(*(solve(STREET.video[:60], threads=n).background for n in (1, 2)))
 

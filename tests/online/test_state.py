@@ -47,7 +47,9 @@ def rewrite(path, change):
     np.savez(path, header=json.dumps(header), **arrays)
 
 
-@pytest.mark.parametrize("age", [0, 2, 30, 50, 195, 300])
+@pytest.mark.parametrize(
+    "age", [0, 2, 30, 50, *(pytest.param(n, marks=pytest.mark.slow) for n in (195, 300))]
+)
 def test_a_revived_model_goes_on_exactly(revived, age):
     model = OnlineSTRPCA()
     feed(model, EVENTFUL[:age])

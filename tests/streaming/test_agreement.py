@@ -122,6 +122,7 @@ def test_online_parts_have_the_models_shadows():
     )
 
 
+@pytest.mark.threads
 def test_a_large_shaking_file_gives_the_masks_of_the_call_in_memory(monkeypatch):
     """Its sample is loaded in several lanes, and a reader converts one frame at a time."""
     path = write_video("a.mp4", Scene(36, 600, 1000, jitter=4.0).video, "libx264", "yuv420p")
