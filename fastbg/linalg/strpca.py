@@ -25,8 +25,8 @@ from fastbg.linalg.lowrank import MatrixStep, TubalStep, matrix_lambda, tensor_l
 SPATIAL, TEMPORAL = 0.9, 1.5
 #: The paper's growth of mu. At 1.5, slow objects are frozen into the background.
 RHO = 1.2
-#: The first threshold on F, lam / mu0, in root mean squares of the data. Much lower, and objects
-#: start in B and never get out; much higher, and the first iterations do nothing.
+#: The first threshold on F, lam / mu0, in root mean squares of what is shrunk. Much lower, and
+#: objects start in B and never get out; much higher, and the first iterations do nothing.
 _FIRST_THRESHOLD = 4.0
 
 
