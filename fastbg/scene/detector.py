@@ -20,8 +20,6 @@ from fastbg.scene.comparison import Comparison
 from fastbg.scene.frames import Grid, Scale, evenly
 from fastbg.scene.noise import Noise
 
-#: Rounds of learning without the objects. More change little.
-REFITS = 3
 #: The frames that the noise is guessed from.
 GUESS_FRAMES = 24
 #: The most threads among which the windows of one frame are shared. Each fills its own pictures.

@@ -21,7 +21,7 @@ from fastbg.scene.camera import (
 )
 from fastbg.scene.cuts import STEADY, TRAVEL_LIMIT, UNRELATED, recoloured
 from fastbg.scene.detail import DETAIL_FRAMES, Detail
-from fastbg.scene.detector import REFITS, Detector, guess_noise, refit_noise
+from fastbg.scene.detector import Detector, guess_noise, refit_noise
 from fastbg.scene.dropouts import IntactRows, blank_dropouts
 from fastbg.scene.frames import Grid, Scale, Survey, evenly
 from fastbg.scene.ghosts import remove_ghosts, steady_parts
@@ -34,8 +34,8 @@ from fastbg.scene.still import first_still, most_typical
 from fastbg.scene.swarms import between_specks
 from fastbg.scene.switches import mend_from_other_side, same_place
 
-#: Rounds of removing ghosts. More change little.
-GHOST_ROUNDS = 2
+#: Rounds of removing ghosts, and of learning without the objects. More change little.
+GHOST_ROUNDS, REFITS = 2, 3
 #: Frames of other views may join the sample if the camera is within this share of the frame.
 _BORROWED_TRAVEL = 3 * TRAVEL_LIMIT
 #: A frame is flashed if its exposure is this far above that of those around it, in log brightness.

@@ -8,7 +8,7 @@ from fastbg._core.memory import require_memory
 from fastbg.kernels.outline import OBJECT
 from fastbg.scene.appearance import Appearance
 from fastbg.scene.comparison import Comparison
-from fastbg.scene.detector import REFITS, Detector, guess_noise, refit_noise
+from fastbg.scene.detector import Detector, guess_noise, refit_noise
 from fastbg.scene.finish import finish_labels
 from fastbg.scene.frames import Scale, as_levels, evenly
 from fastbg.scene.sampling import sample_size
@@ -48,9 +48,9 @@ def masks_against(clip: Clip, backdrop: Array) -> Array:
     sample = compare(evenly(0, frames, sample_size(clip.frames[0]) // 2))
     still = as_levels(sample.stills[None, len(sample.stills) // 2])
     appearance = Appearance.of(grid.survey(still), grid)
-    noise = guess = guess_noise(sample, appearance)
-    for _ in range(REFITS):
-        noise, _ = refit_noise(noise, guess, sample, appearance)
+    guess = guess_noise(sample, appearance)
+    # Once only: no refit mends this background, so each takes more of its errors for noise.
+    noise, _ = refit_noise(guess, guess, sample, appearance)
     noise.warn_if_drowning(appearance)
     detector = Detector.of(noise, appearance, grid, scale, clip.options.sensitivity, mended=True)
     detector = detector._replace(smear=SMEAR)

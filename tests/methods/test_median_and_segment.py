@@ -68,3 +68,10 @@ def test_the_common_options_are_spelt_out():
     assert "min_area:" in fastbg.median.__doc__
     with pytest.raises(TypeError, match="sensitivty"):
         fastbg.median(VIDEO, sensitivty=2)
+
+
+def test_the_trails_in_a_rough_background_are_not_learnt_as_noise(footage):
+    folder = footage / "scenes/peds"
+    video, truth = fastbg.read(folder / "video.mp4"), np.load(folder / "truth.npz")
+    masks = fastbg.segment(video, fastbg.cdmd(video).still)[truth["frames"]]
+    assert fastbg.metrics.score(masks, truth["labels"]).f_measure > 0.74
