@@ -1,4 +1,4 @@
-"""Every comparison of speed and memory, one after the other. It takes about half an hour."""
+"""Every comparison of speed and memory, one after the other. It takes about an hour."""
 
 import subprocess
 import sys
